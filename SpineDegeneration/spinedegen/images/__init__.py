@@ -1,0 +1,1 @@
+"""Images with their geometry: reading, resampling and writing."""

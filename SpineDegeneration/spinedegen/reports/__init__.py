@@ -1,0 +1,1 @@
+"""Result folders, tables, pictures and pages."""
