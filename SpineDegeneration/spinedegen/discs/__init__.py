@@ -1,0 +1,1 @@
+"""Lumbar MRI: segmented, measured and graded discs. Start at `analysis.analyze`."""
