@@ -1,0 +1,1 @@
+"""Lateral radiographs: landmarks, sagittal balance and new bone. Start at `analysis.analyze`."""
