@@ -1,0 +1,1 @@
+"""Bone shape: knee segmentation, spherical maps and osteoarthritis. Start at `analysis.analyze`."""

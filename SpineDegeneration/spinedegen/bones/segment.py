@@ -1,0 +1,81 @@
+"""From a knee MRI to its femur, tibia and patella."""
+
+import numpy as np
+from scipy import ndimage
+
+from spinedegen.arrays import bounding_box
+from spinedegen.bones import convention as c
+from spinedegen.errors import InputError
+from spinedegen.images.image import SAGITTAL, Grid, Image
+from spinedegen.images.resample import for_network, on_grid, resample
+from spinedegen.modelset import ModelSet
+
+NETWORK = "segmenter.onnx"
+LARGEST_MM = np.array([420, 330, 330])  # wide enough to see that there are two knees
+THICKEST_MM = 6.5
+SURE, REGROW = 2.0, 4  # the log odds of a bone's core, and how many voxels the bone may reach beyond it
+SMALLEST_MM3 = {"femur": 25_000, "tibia": 15_000, "patella": 3_000}
+
+
+def segment(scan: Image, models: ModelSet) -> Image:
+    """The bones on the scan's grid: each one's largest part, closed."""
+    view = scan.reoriented()
+    _check(view)
+    axes = view.grid.axes if (view.grid.axes * SAGITTAL).sum(0).min() > 0.93 else SAGITTAL
+    grid = Grid.around(view.grid.corners, axes, np.full(3, c.VOXEL_MM))
+    volume = for_network(view, grid, view.intensity_range())
+    box = bounding_box(ndimage.minimum_filter(volume[::4, ::4, ::4], 2) > 0.25)  # air needs no network
+    box = tuple(slice(max(0, 4 * part.start - 8), 4 * part.stop + 4) for part in box)
+    volume, grid = volume[box], grid[box]
+    padded = np.pad(volume, [(0, -size % c.STRIDE) for size in volume.shape])
+    scores = models.run(NETWORK, padded[None, None])[0][(slice(None), *map(slice, volume.shape))]
+
+    labels = np.zeros(view.grid.shape, np.uint8)
+    for name, label in c.BONES.items():
+        others = [scores[n] for n in range(len(scores)) if n != label]
+        lead = np.clip(scores[label] - np.maximum(np.maximum(others[0], others[1]), others[2]), -6, 6)
+        # A leak into muscle hangs on the bone by a thin or doubtful bridge, which the bone's core lacks.
+        if (core := largest_part(Image(ndimage.minimum_filter(lead > SURE, 3), grid), name, 8)) is None:
+            continue
+        near = ndimage.maximum_filter(core.array, 2 * REGROW + 1) & (
+            resample(Image(lead, grid), core.grid).array > 0
+        )
+        bone = core.with_array(ndimage.binary_dilation(core.array, iterations=2 * REGROW, mask=near))
+        solid = ndimage.binary_fill_holes(ndimage.minimum_filter(ndimage.maximum_filter(bone.array, 3), 3))
+        own = resample(Image(lead, grid), bone.grid).array
+        own = np.where(solid == (own > 0), own, np.where(solid, 2, -6))
+        target = view.grid.box_around(bone.grid.corners)
+        fine = resample(
+            Image(ndimage.gaussian_filter(own, 0.5) + 6, bone.grid), view.grid[target], extend=True
+        )
+        labels[target][fine.array > 6] = label
+    return on_grid(Image(labels, view.grid), scan.grid)
+
+
+def largest_part(mask: Image, name: str, margin: int = 3) -> Image | None:
+    """Cut out with a margin. A second part nearly as large means a second knee."""
+    if not mask.array.any():
+        return None
+    mask = mask.cropped(margin)
+    parts = ndimage.label(mask.array)[0]
+    sizes = np.bincount(parts.ravel())[1:] * mask.grid.voxel_mm3
+    if len(sizes) > 1 and np.sort(sizes)[-2] > max(0.4 * sizes.max(), SMALLEST_MM3.get(name, np.inf)):
+        raise InputError(
+            f"There is more than one {name}, as in a scan of both knees. Crop the scan to one knee."
+        )
+    return mask.with_array(parts == sizes.argmax() + 1).cropped(margin)
+
+
+def _check(view: Image) -> None:
+    grid = view.grid
+    if view.acquisition.modality not in (None, "MR"):
+        raise InputError(f"This is not an MRI: its modality is {view.acquisition.modality}.")
+    if min(grid.shape) < 10 or grid.extent_mm.min() < 55 or grid.spacing.max() > THICKEST_MM:
+        raise InputError(
+            f"The scan has {min(grid.shape)} slice(s) over {grid.extent_mm.min():.0f} mm, too few for a knee's shape. "
+            f"It must cover the whole joint with slices at most {THICKEST_MM} mm apart."
+        )
+    if (grid.extent_mm > LARGEST_MM).any():
+        raise InputError(
+            f"The scan spans {grid.extent_mm.max():.0f} mm, far more than a knee. Crop it to one knee."
+        )
