@@ -1,0 +1,1 @@
+"""Building and evaluating the models. Nothing outside the command line imports this."""

@@ -1,0 +1,302 @@
+"""Every accuracy and robustness figure for the knee."""
+
+import importlib.util
+import random
+from dataclasses import dataclass, field, replace
+from itertools import repeat
+from pathlib import Path
+
+import numpy as np
+from sklearn.metrics import roc_curve
+
+from spinedegen.arrays import Array
+from spinedegen.bones import classifier
+from spinedegen.bones.analysis import measure
+from spinedegen.bones.atlas import Atlas
+from spinedegen.bones.convention import BONES, CARTILAGE
+from spinedegen.bones.knee import encode_knee, load_atlases
+from spinedegen.bones.segment import segment
+from spinedegen.bones.spherical import Pose, encode, sphere_mesh
+from spinedegen.errors import InputError
+from spinedegen.images.image import SAGITTAL, Grid, Image
+from spinedegen.images.read import read_image
+from spinedegen.images.resample import LABELS, resample
+from spinedegen.images.segmentation import labels_for
+from spinedegen.meshes import rotation
+from spinedegen.modelset import ModelSet
+from spinedegen.reports import drawing
+from spinedegen.stats.metrics import auc, dice, mean_of, with_interval
+from spinedegen.training.evaluation import Evaluation
+from spinedegen.training.knee import atlases as atlas_building
+from spinedegen.training.knee import cohorts
+from spinedegen.training.knee.dataset import Case, read_cases
+from spinedegen.training.knee.round_trip import round_trip
+from spinedegen.training.knee.train import SEGMENTER_LEAVES_OUT
+from spinedegen.training.parallel import map_cases
+from spinedegen.training.run import Run, models_for
+
+CHANGED_EVERY = 5  # robustness is measured on every fifth knee
+CUT = 0.35  # about the share of the training knees with osteoarthritis
+NOISE_MM = (0.25, 0.5, 1.0)
+COLOURS = (
+    drawing.BLUE,
+    drawing.ORANGE,
+    drawing.GREEN,
+    drawing.RED,
+    "#7b52ab",
+    "#8a5a2b",
+    "#1aa6a6",
+    "#555555",
+)
+
+
+@dataclass
+class Seen:
+    case: Case
+    probability: float | None = None
+    maps: Array | None = None
+    scores: dict[str, float] = field(default_factory=dict)
+    changed: dict[str, float] = field(default_factory=dict)  # the probability after each change
+
+
+def evaluate(data: Path, sets: Path | None, models: Path | None, repeats: int) -> Evaluation:
+    cases = [case for case in read_cases(data, sets)[0] if case.labels]
+    folders, warnings = models_for([case.subject for case in cases], "knee", models)
+    final = ModelSet.load("knee", models)
+    result, run = Evaluation("knee", final.versions, warnings), Run(models or final.folder, "knee")
+    other = atlas_building.of_one_knee(
+        next((c for c in reversed(cases) if c.side and not c.outcome), cases[0])
+    )
+    thorough = [n % CHANGED_EVERY == 0 or "classifier" not in case.use for n, case in enumerate(cases)]
+    everyone = map_cases(observe, cases, folders, thorough, repeat(other))
+    learned = {case.subject for case in cases if "classifier" in case.use}
+    for name in dict.fromkeys(case.set_name for case in cases):
+        own = [seen for seen in everyone if seen.case.set_name == name]
+        result.add(
+            name,
+            "Knees measured",
+            mean_of([s.case.subject for s in own], [s.probability is not None for s in own]),
+        )
+        for figure in dict.fromkeys(figure for seen in own for figure in seen.scores):
+            result.add(
+                name,
+                figure,
+                mean_of(*zip(*[(s.case.subject, s.scores[figure]) for s in own if figure in s.scores])),
+            )
+        graded = [s for s in own if s.probability is not None and s.case.outcome is not None]
+        graded = [s for s in graded if "classifier" in s.case.use or s.case.subject not in learned]
+        if len({seen.case.outcome for seen in graded}) == 2:
+            _diagnosis(result, name, graded)
+            if "classifier" in graded[0].case.use and run.folds and importlib.util.find_spec("monai"):
+                _variants(result, name, graded, final, run)
+                _through_segmenter(
+                    result, name, graded, [case for case in cases if "segmenter" in case.use], run
+                )
+        _robustness(result, name, [seen for seen in own if seen.changed])
+    return result
+
+
+def _probability(labels: Image, models: ModelSet) -> float:
+    try:
+        return measure(labels, models).estimate.probability
+    except InputError:
+        return np.nan
+
+
+def observe(case: Case, folder: Path, thorough: bool, other: dict[str, Atlas]) -> Seen:
+    models, labels, seen = ModelSet.load("knee", folder), case.read().reoriented(), Seen(case)
+    if case.image:
+        scan = read_image(case.image).reoriented()
+        found, truth = segment(scan, models).array, labels_for(labels, scan).array
+        seen.scores |= {
+            f"Dice, {bone}": dice(found == n, truth == n) for bone, n in BONES.items() if (truth == n).any()
+        }
+    try:
+        knee = encode_knee(labels, atlases := load_atlases(models))
+    except InputError:
+        return seen
+    seen.maps = np.array([own.relative for own in knee.maps.values()])
+    seen.probability = classifier.estimate(seen.maps, models).probability
+    if case.side:
+        seen.scores["Side right"] = knee.side == case.side
+    if not thorough:
+        return seen
+    for bone, encoded in knee.maps.items():
+        errors = round_trip(
+            knee.surfaces[bone],
+            encoded,
+            atlases[bone].shaft_mm,
+            labels.with_array(labels.array == CARTILAGE[bone]),
+        )
+        seen.scores |= {f"Round trip in mm, {bone}, {part}": error for part, error in errors.items()}
+    if "classifier" in case.use:
+        seen.changed = {
+            name: _probability(changed, models)
+            for name, changed in _changes(labels, knee.maps["femur"].pose.centre).items()
+        }
+        rng = np.random.default_rng(0)
+        for mm in NOISE_MM:
+            seen.changed[f"surface noise of {mm} mm"] = classifier.estimate(
+                seen.maps + rng.normal(0, mm, seen.maps.shape), models
+            ).probability
+        seen.changed["another atlas"] = _with_atlas(labels, other, atlases, models)
+    return seen
+
+
+def _changes(labels: Image, femur_centre: Array) -> dict[str, Image]:
+    bones = labels.with_array(labels.array * (labels.array <= len(BONES)))
+    turn = rotation(np.radians(15) * np.array([0.6, 0.48, 0.64]))
+    grid = Grid.around(bones.cropped(2).grid.corners, turn @ SAGITTAL, np.full(3, 0.8))
+    upright = Grid.from_axes(grid.shape, SAGITTAL * grid.spacing, np.zeros(3))
+    row, step = labels.grid.to_index(femur_centre)[1], labels.grid.spacing[1]
+    return {
+        "mirrored": bones.with_array(bones.array[::-1]),
+        "turned by 15° and resampled": Image(resample(bones, grid, LABELS).array, upright),
+        "less shaft": bones[:, max(0, int(row - 30 / step)) : int(row + 60 / step), :],
+    }
+
+
+def _with_atlas(labels: Image, other: dict[str, Atlas], own: dict[str, Atlas], models: ModelSet) -> float:
+    """Register to another knee, itself brought into the atlas's frame, as the paper's test of its reference does."""
+    knee, maps = encode_knee(labels, own), []
+    for bone, atlas in other.items():
+        points = sphere_mesh(atlas.radii).points
+        frame = own[bone].register(
+            points[points[:, 2] > 1 - atlas.shaft_mm][::3], Pose(np.zeros(3), np.eye(3), 1), 30
+        )[0]
+        pose = atlas.register(knee.surfaces[bone].some_points(4000), knee.maps[bone].pose, 30)[0]
+        pose = replace(
+            pose,
+            centre=pose.to_world(frame.centre * pose.scale),
+            axes=pose.axes @ frame.axes,
+            scale=pose.scale * frame.scale,
+        )
+        maps.append(encode(knee.surfaces[bone], pose, own[bone].shaft_mm).relative)
+    return classifier.estimate(np.array(maps), models).probability
+
+
+def _columns(graded: list[Seen]) -> tuple[Array, Array, Array]:
+    subjects, outcome, probability = zip(*((s.case.subject, s.case.outcome, s.probability) for s in graded))
+    return np.array(subjects), np.array(outcome, bool), np.array(probability, float)
+
+
+def _scores(subjects: Array, outcome: Array, scores: Array, cut: float) -> dict[str, dict[str, float]]:
+    return {
+        "AUC": with_interval(auc, subjects, outcome, scores),
+        "Sensitivity": mean_of(subjects[outcome], scores[outcome] >= cut),
+        "Specificity": mean_of(subjects[~outcome], scores[~outcome] < cut),
+    }
+
+
+def _diagnosis(result: Evaluation, name: str, graded: list[Seen]) -> None:
+    subjects, outcome, probability = _columns(graded)
+    for figure, estimate in _scores(subjects, outcome, probability, CUT).items():
+        result.add(name, figure + f" at a probability of {CUT}" * (figure != "AUC"), estimate)
+    result.add(
+        name, "Mean probability minus the share with osteoarthritis", mean_of(subjects, probability - outcome)
+    )
+    result.add(name, "Brier score", mean_of(subjects, (probability - outcome) ** 2))
+    errors = np.array([s.scores.get("Round trip in mm, femur, whole cropped bone", np.nan) for s in graded])
+    known, wrong = np.isfinite(errors), (probability >= CUT) != outcome
+    if 0 < wrong[known].sum() < known.sum():
+        result.add(
+            name,
+            "AUC of the encoding error for a wrong class",
+            with_interval(auc, subjects[known], wrong[known], errors[known]),
+        )
+
+
+def _variants(result: Evaluation, name: str, graded: list[Seen], final: ModelSet, run: Run) -> None:
+    from spinedegen.training.knee.networks import frozen_scores
+
+    subjects, outcome, probability = _columns(graded)
+    fold = np.array([run.folds[subject] for subject in subjects])
+    maps = classifier.filled(
+        np.array([seen.maps for seen in graded]), final.arrays(f"{classifier.DIAGNOSIS}.npz")["healthy_mean"]
+    )
+    scores = {
+        "these models": probability - CUT,
+        **frozen_scores(maps, outcome, fold, run.depth, run.downloads),
+    }
+    result.tables[f"Against the paper's variants on frozen ResNet-{run.depth} features, {name}"] = [
+        {"Model": variant}
+        | {
+            k: f"{v['value']:.3f} ({v['low']:.3f} to {v['high']:.3f})"
+            for k, v in _scores(subjects, outcome, own, 0).items()
+        }
+        for variant, own in scores.items()
+    ]
+    curves = [
+        drawing.Series(v, *roc_curve(outcome, own)[:2], colour)
+        for (v, own), colour in zip(scores.items(), COLOURS)
+    ]
+    result.charts.append(drawing.Chart(f"ROC, {name}", "1 − specificity", "sensitivity", curves))
+    if checks := cohorts.split_checks([seen.case for seen in graded], fold):
+        result.tables[f"Independence from the folds, {name}"] = [
+            {"Of": check, "p": p} for check, p in checks.items()
+        ]
+
+
+def _synthetic(prepared: Path, indices: list[int], folder: Path) -> list[float]:
+    import torch
+
+    from spinedegen.training.knee.synthesis import Synthesiser
+
+    source, models, found = Synthesiser(prepared), ModelSet.load("knee", folder), []
+    for index in indices:
+        random.seed(index)
+        torch.manual_seed(index)
+        array = source.example(index, tuple(source.labels.shape[1:]), moved=False)[0][0].cpu().numpy() ** 2
+        try:
+            found.append(
+                _probability(
+                    segment(Image(array, Grid.from_axes(array.shape, SAGITTAL, np.zeros(3))), models), models
+                )
+            )
+        except InputError:
+            found.append(np.nan)
+    return found
+
+
+def _through_segmenter(
+    result: Evaluation, name: str, graded: list[Seen], prepared_cases: list[Case], run: Run
+) -> None:
+    folds, prepared = run.folds, run.work / "volumes.npz"
+    own = [s for s in graded if folds[s.case.subject] == SEGMENTER_LEAVES_OUT and s.case in prepared_cases]
+    if not prepared.exists() or len({seen.case.outcome for seen in own}) < 2:
+        return
+    indices = [prepared_cases.index(seen.case) for seen in own]
+    halves = map_cases(
+        _synthetic,
+        repeat(prepared),
+        [indices[: len(own) // 2], indices[len(own) // 2 :]],
+        repeat(run.folder(SEGMENTER_LEAVES_OUT)),
+    )
+    (subjects, outcome, direct), through = _columns(own), np.concatenate(halves)
+    kept = np.isfinite(through)
+    result.add(name, "Synthetic scans of left-out knees measured", mean_of(subjects, kept))
+    for way, scores in (("from their masks", direct), ("through the segmenter", through)):
+        result.add(
+            name, f"AUC of those knees {way}", with_interval(auc, subjects[kept], outcome[kept], scores[kept])
+        )
+    result.add(
+        name,
+        "Probability through the segmenter minus from the mask",
+        mean_of(subjects[kept], (through - direct)[kept]),
+    )
+
+
+def _robustness(result: Evaluation, name: str, changed: list[Seen]) -> None:
+    rows = []
+    for change in changed[0].changed if changed else ():
+        shifts = np.array([abs(seen.changed[change] - (seen.probability or 0)) for seen in changed])
+        kept = shifts[np.isfinite(shifts)]
+        if len(kept):
+            rows.append({"Change": change, "Knees": len(shifts), "Refused": len(shifts) - len(kept)})
+            rows[-1] |= {
+                "Mean shift": f"{kept.mean():.3f}",
+                "Largest": f"{kept.max():.3f}",
+                "Within 0.05": (kept <= 0.05).mean(),
+            }
+    if rows:
+        result.tables[f"Shift of the probability, {name}"] = rows

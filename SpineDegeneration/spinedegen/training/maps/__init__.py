@@ -1,0 +1,1 @@
+"""Training on the spherical maps of any bone."""

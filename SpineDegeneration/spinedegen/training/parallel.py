@@ -1,0 +1,25 @@
+"""One process per core for independent cases."""
+
+import multiprocessing
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ProcessPoolExecutor
+from typing import TypeVar
+
+from spinedegen.modelset import THREADS_VARIABLE
+
+Result = TypeVar("Result")
+ONE_THREAD = dict.fromkeys(
+    (THREADS_VARIABLE, "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1"
+)
+
+
+def map_cases(function: Callable[..., Result], *arguments: Iterable) -> list[Result]:
+    before = dict(os.environ)
+    os.environ.update(ONE_THREAD)  # libraries read these when a worker imports them
+    try:
+        with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
+            return list(pool.map(function, *arguments))
+    finally:
+        os.environ.clear()
+        os.environ.update(before)
