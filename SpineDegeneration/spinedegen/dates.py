@@ -21,9 +21,7 @@ def read_dates(rows: Sequence[Row], columns: Sequence[str]) -> list[list[date]]:
             raise row.error(f"{name} is '{row.text(name)}', which is not a date. Write it like 2021-03-28.")
         orders &= found.keys()
         if not orders:
-            raise row.error(
-                f"{name} '{row.text(name)}' has day and month in another order than earlier rows."
-            )
+            raise row.error(f"{name} '{row.text(name)}' has day and month in another order than earlier rows.")
     for row, name, found in (cell for column in cells for cell in column) if len(orders) > 1 else ():
         if found["day"] != found["month"]:
             raise row.error(

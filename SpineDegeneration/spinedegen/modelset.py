@@ -18,6 +18,10 @@ SHIPPED = Path(__file__).with_name("models")
 CARD = "card.json"
 FORMAT = 1
 THREADS_VARIABLE = "SPINEDEGEN_THREADS"
+# The environment of a worker process that has one core to itself.
+ONE_THREAD = dict.fromkeys(
+    (THREADS_VARIABLE, "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1"
+)
 
 
 def checksum(path: Path) -> str:
@@ -31,6 +35,10 @@ class ModelSet:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._loaded: dict[str, Any] = {}
+
+    def __reduce__(self) -> tuple:
+        """A result goes to another process without the open networks."""
+        return ModelSet.load, (self.card["subject"], self.folder)
 
     @staticmethod
     def load(subject: str, folder: Path | str | None = None) -> ModelSet:

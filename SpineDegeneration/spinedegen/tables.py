@@ -63,9 +63,7 @@ class Row:
         return words[self.text(column).casefold()]
 
 
-def read_table(
-    path: Path | str, required: Sequence[str], aliases: Mapping[str, str] | None = None
-) -> list[Row]:
+def read_table(path: Path | str, required: Sequence[str], aliases: Mapping[str, str] | None = None) -> list[Row]:
     """The rows under the first header that has the required columns. `aliases` maps other names to them."""
 
     def keys(cells: Sequence[str]) -> list[str]:

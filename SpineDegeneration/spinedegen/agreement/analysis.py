@@ -27,8 +27,7 @@ class Agreement:
     def pairs(self) -> dict[str, np.ndarray]:
         raters = self.ratings.raters
         return {
-            f"{raters[b]} − {raters[a]}": self.ratings.values[:, [a, b]]
-            for a, b in combinations(range(len(raters)), 2)
+            f"{raters[b]} − {raters[a]}": self.ratings.values[:, [a, b]] for a, b in combinations(range(len(raters)), 2)
         }
 
     def to_dict(self) -> dict[str, Any]:
@@ -47,8 +46,7 @@ class Agreement:
                 Series("", ends, np.full(2, found.mean_error), drawing.RED),
             ]
             series += [
-                Series("", ends, np.full(2, limit), drawing.GREY, "dashed")
-                for limit in found.limits_of_agreement
+                Series("", ends, np.full(2, limit), drawing.GREY, "dashed") for limit in found.limits_of_agreement
             ]
             charts.append(Chart(name, "mean of the two", "difference", series))
         return charts
@@ -63,9 +61,7 @@ class AgreementResult:
     def to_dict(self) -> dict[str, Any]:
         each = {name: own.to_dict() for name, own in self.measurements.items()}
         if len(each) == 1:
-            return folder.envelope("agreement", {}, self.warnings, self.not_measurable) | next(
-                iter(each.values())
-            )
+            return folder.envelope("agreement", {}, self.warnings, self.not_measurable) | next(iter(each.values()))
         several = dict.fromkeys(
             ("icc2_1", "icc3_1"), "There are several measurements: see by_measurement, or use --measurement."
         )
@@ -77,10 +73,7 @@ class AgreementResult:
             {"Measurement": name, "Cases": len(own.ratings.values)}
             | {
                 kind: f"{icc.value:.3f} ({icc.low:.3f} to {icc.high:.3f}), {icc.grade}"
-                for kind, icc in (
-                    ("Absolute, ICC(2,1)", own.absolute),
-                    ("Consistency, ICC(3,1)", own.consistency),
-                )
+                for kind, icc in (("Absolute, ICC(2,1)", own.absolute), ("Consistency, ICC(3,1)", own.consistency))
             }
             for name, own in self.measurements.items()
         ]
@@ -104,9 +97,7 @@ def agreement(*sources: Path | str, measurement: str | None = None) -> Agreement
         else:
             results[ratings.measurement] = Agreement(replace(ratings, values=whole), *intraclass(whole))
             if dropped := len(ratings.values) - len(whole):
-                warnings.append(
-                    f"{ratings.measurement}: {dropped} case(s) lack a rater's value and were left out."
-                )
+                warnings.append(f"{ratings.measurement}: {dropped} case(s) lack a rater's value and were left out.")
     if not results:
         raise InputError(next(iter(missing.values()), "The results hold no numbers."))
     return AgreementResult(results, warnings, missing)
@@ -125,8 +116,11 @@ def write_result(result: AgreementResult, out: Path | str) -> None:
             }
         ]
         rows += [{"measurement": name, **pair} for pair in pairs]
-        shown = [{key.replace("_", " "): value for key, value in pair.items()} for pair in pairs]
-        body += [page.tag("h2", name), page.table(shown), page.row(*map(drawing.chart, own.bland_altman()))]
+        body += [
+            page.tag("h2", name),
+            page.table(page.worded(pairs)),
+            page.row(*map(drawing.chart, own.bland_altman())),
+        ]
     with folder.result_folder(out) as scratch:
         folder.write_json(scratch / folder.RESULT, content)
         folder.write_csv(scratch / folder.MEASUREMENTS, rows)

@@ -29,9 +29,7 @@ class Ratings:
 
 def from_table(path: Path) -> Ratings:
     def is_header(cells: list[str], below: list[str]) -> bool:
-        return sum(map(bool, cells)) >= max(2, sum(map(bool, below)) - 1) and any(
-            map(NUMBER.fullmatch, below)
-        )
+        return sum(map(bool, cells)) >= max(2, sum(map(bool, below)) - 1) and any(map(NUMBER.fullmatch, below))
 
     header, lines = find_header(path, is_header)
     if (
@@ -39,9 +37,7 @@ def from_table(path: Path) -> Ratings:
         or all(NUMBER.fullmatch(cell) for cell in header[1:] if cell)
         and not CASE_COLUMN.fullmatch(column_key(header[0]))
     ):
-        raise InputError(
-            f"{path.name} needs a header row that names two raters or more, above a row per case."
-        )
+        raise InputError(f"{path.name} needs a header row that names two raters or more, above a row per case.")
     rows = rows_under([name or f"column {n}" for n, name in enumerate(header, 1)], lines, path.name)
     for n, name in enumerate(header[1:], 2):
         if not name and (row := next((row for row in rows if row.text(f"column {n}")), None)):
@@ -57,9 +53,7 @@ def from_table(path: Path) -> Ratings:
             raise row.error(
                 f"'{text}' has a comma while other values have a point. Use one decimal sign, and none for thousands."
             )
-    return Ratings(
-        path.stem, raters, np.array([[row.number(name) for name in raters] for row in rows], float)
-    )
+    return Ratings(path.stem, raters, np.array([[row.number(name) for name in raters] for row in rows], float))
 
 
 def _names_cases(name: str, rows: list[Row], *, first: bool) -> bool:
@@ -74,9 +68,7 @@ def _names_cases(name: str, rows: list[Row], *, first: bool) -> bool:
         and all(map(str.isdecimal, texts))
         and (np.diff(list(map(int, texts))) == 1).all()
     ):
-        raise InputError(
-            f"The first column, '{name}', counts upward. Name it 'case' or 'rater 1', whichever it is."
-        )
+        raise InputError(f"The first column, '{name}', counts upward. Name it 'case' or 'rater 1', whichever it is.")
     return False
 
 
@@ -86,16 +78,12 @@ def from_folders(folders: Sequence[Path]) -> list[Ratings]:
     for n, folder in enumerate(folders):
         cases = sorted(path.parent for path in folder.rglob(RESULT))
         if not cases:
-            raise InputError(
-                f"{folder} holds no results. Give one table, or a folder of results for each rater."
-            )
+            raise InputError(f"{folder} holds no results. Give one table, or a folder of results for each rater.")
         for case in cases:
             for row in tidy_rows(read_result(case)):
                 if type(row["value"]) in (int, float) and row["measurement"] != "confidence":
                     own = values.setdefault(row["measurement"], {})
-                    own.setdefault((case.relative_to(folder), row["level"]), [np.nan] * len(folders))[n] = (
-                        row["value"]
-                    )
+                    own.setdefault((case.relative_to(folder), row["level"]), [np.nan] * len(folders))[n] = row["value"]
     names = [folder.resolve().name for folder in folders]
     raters = names if len(set(names)) == len(names) else [f"{n}: {name}" for n, name in enumerate(names, 1)]
     return [Ratings(name, raters, np.array(list(own.values()))) for name, own in values.items()]

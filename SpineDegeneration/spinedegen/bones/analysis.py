@@ -57,9 +57,7 @@ def analyze(
 
 def label_named(name: str) -> int | None:
     """A segment's label by its name. Cartilage and menisci get one that is no bone's."""
-    return BONES.get(name.strip().lower()) or (
-        255 if any(w in name.lower() for w in ("cartilage", "menisc")) else None
-    )
+    return BONES.get(name.strip().lower()) or (255 if any(w in name.lower() for w in ("cartilage", "menisc")) else None)
 
 
 def measure(labels: Image, models: ModelSet) -> KneeResult:

@@ -32,9 +32,7 @@ class BoneResult:
 
     def to_dict(self) -> dict[str, Any]:
         missing = (
-            {}
-            if self.estimate
-            else {"probability": "No model was given. Train one with `spinedegen train maps`."}
+            {} if self.estimate else {"probability": "No model was given. Train one with `spinedegen train maps`."}
         )
         return envelope("encode", self.models.versions if self.models else {}, [], missing) | {
             "measurements": {
@@ -47,10 +45,7 @@ class BoneResult:
         }
 
     def summary(self) -> list[dict[str, Any]]:
-        return [
-            {"Measurement": k.replace("_", " "), "Value": v}
-            for k, v in self.to_dict()["measurements"].items()
-        ]
+        return [{"Measurement": k.replace("_", " "), "Value": v} for k, v in self.to_dict()["measurements"].items()]
 
 
 def encode_bone(
@@ -63,9 +58,7 @@ def encode_bone(
     models: Path | str | None = None,
 ) -> BoneResult:
     """The middle of the map looks toward the head. `vertebral_body` takes the arch off both bones."""
-    own, other = (
-        _surface(image, n, vertebral_body) for image, n in ((labels, label), (reference, reference_label))
-    )
+    own, other = (_surface(image, n, vertebral_body) for image, n in ((labels, label), (reference, reference_label)))
     atlas = Atlas.of(other, _start(other))
     pose, distance = atlas.register(own.some_points(4000), _start(own), 30)
     encoded = encode(own, pose, NO_SHAFT)
@@ -73,10 +66,7 @@ def encode_bone(
         raise InputError(f"The scan cuts label {label} off: {unseen:.0%} of its map is missing.")
     model_set = ModelSet.load("maps", models) if models else None
     return BoneResult(
-        encoded,
-        distance * pose.scale,
-        model_set and classifier.estimate(encoded.relative[None], model_set),
-        model_set,
+        encoded, distance * pose.scale, model_set and classifier.estimate(encoded.relative[None], model_set), model_set
     )
 
 
@@ -85,9 +75,7 @@ def _surface(source: Image | Path | str, label: int, vertebral_body: bool) -> Su
     mask = largest_part(labels.with_array(labels.array == label), "bone")
     if mask is not None and vertebral_body:
         core = largest_part(
-            mask.with_array(ndimage.distance_transform_edt(mask.array, mask.grid.spacing) > ARCH_MM),
-            "body",
-            1000,
+            mask.with_array(ndimage.distance_transform_edt(mask.array, mask.grid.spacing) > ARCH_MM), "body", 1000
         )
         mask = core and mask.with_array(
             mask.array & (ndimage.distance_transform_edt(~core.array, mask.grid.spacing) < 2 * ARCH_MM)

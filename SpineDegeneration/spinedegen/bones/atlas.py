@@ -60,13 +60,8 @@ class Atlas:
             jacobian = np.column_stack([normal, np.cross(local, normal), (local * normal).sum(1) - errors])
             weighted = jacobian.T * weights
             normal_matrix = weighted @ jacobian
-            step = -np.linalg.solve(
-                normal_matrix + 0.003 * np.diag(np.diag(normal_matrix)), weighted @ errors
-            )
-            axes, scale = (
-                pose.axes @ rotation(step[3:6]).T,
-                float(np.clip(pose.scale / (1 + step[6]), 0.4, 2.5)),
-            )
+            step = -np.linalg.solve(normal_matrix + 0.003 * np.diag(np.diag(normal_matrix)), weighted @ errors)
+            axes, scale = (pose.axes @ rotation(step[3:6]).T, float(np.clip(pose.scale / (1 + step[6]), 0.4, 2.5)))
             pose = Pose(pose.centre - axes @ step[:3] * scale, axes, scale)
             if np.linalg.norm(step * [1, 1, 1, 30, 30, 30, 30]) < 0.01:
                 break

@@ -30,8 +30,7 @@ def bands(maps: Array, healthy_mean: Array) -> Array:
     """The departure from the healthy mean and its fine detail: (…, bones, 3, size, size). Unseen parts have none."""
     departure = np.nan_to_num(shrunk(maps, MAP_SIZE) - healthy_mean).astype(np.float32)
     fine, *coarse = (
-        ndimage.gaussian_filter(departure, sigma, mode=("nearest", "wrap"), axes=(-2, -1))
-        for sigma in DETAIL_PIXELS
+        ndimage.gaussian_filter(departure, sigma, mode=("nearest", "wrap"), axes=(-2, -1)) for sigma in DETAIL_PIXELS
     )
     return shrunk(np.stack([departure, *(fine - blurred for blurred in coarse)], -3), FEATURE_SIZE)
 
@@ -72,9 +71,7 @@ def estimate(maps: Array, models: ModelSet, name: str = DIAGNOSIS) -> Estimate:
         # Before a pooled linear layer, Grad-CAM is the class activation map, which the network gives.
         activations = models.run(f"{name}.onnx", network_input(filled(maps, model["healthy_mean"]))[None])[0]
         score = float(combine(activations.mean((1, 2)), variant))
-        seen = (
-            np.arange(len(maps)) == VARIANTS.index(variant) if variant in VARIANTS[:3] else np.ones(len(maps))
-        )
+        seen = np.arange(len(maps)) == VARIANTS.index(variant) if variant in VARIANTS[:3] else np.ones(len(maps))
         drivers = activations * seen[:, None, None]
     slope, offset = model["calibration"]
     return Estimate(float(sigmoid(slope * score + offset)), float(shape_score), drivers)

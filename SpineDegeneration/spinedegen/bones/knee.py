@@ -40,11 +40,7 @@ def read_surfaces(labels: Image) -> dict[str, Surface]:
     surfaces = {}
     for name, label in BONES.items():
         mask = largest_part(labels.with_array(labels.array == label), name)
-        if (
-            mask is None
-            or np.count_nonzero(mask.array) * mask.grid.voxel_mm3 < SMALLEST_MM3[name]
-            or mask.array.all()
-        ):
+        if mask is None or np.count_nonzero(mask.array) * mask.grid.voxel_mm3 < SMALLEST_MM3[name] or mask.array.all():
             raise InputError(
                 f"No whole {name} was found. The scan or segmentation must show one knee's femur (label 1), "
                 "tibia (2) and patella (3)."
@@ -57,22 +53,16 @@ def first_poses(points: dict[str, Array], *, mirrored: bool) -> dict[str, Pose]:
     """From the bones alone, so that neither the header's axes nor the knee's turn matter. The atlas is a left knee."""
     up = unit(points["femur"].mean(0) - points["tibia"].mean(0))
     for _ in range(2):
-        ends = {
-            name: _end(points[name], sign * up, CROP_MM[name]) for name, sign in (("femur", -1), ("tibia", 1))
-        }
+        ends = {name: _end(points[name], sign * up, CROP_MM[name]) for name, sign in (("femur", -1), ("tibia", 1))}
         up = unit(ends["femur"].mean(0) - ends["tibia"].mean(0))
     forward = points["patella"].mean(0) - ends["femur"].mean(0)
     forward = unit(forward - up * (forward @ up))
     left = np.cross(up, forward)
     scale = float(np.ptp(ends["femur"] @ left)) / USUAL_WIDTH_MM
-    poses = {
-        "patella": Pose(points["patella"].mean(0), facing_axes(left, -forward, mirrored=mirrored), scale)
-    }
+    poses = {"patella": Pose(points["patella"].mean(0), facing_axes(left, -forward, mirrored=mirrored), scale)}
     for name, toward in (("femur", -up), ("tibia", up)):
         middle = ends[name].mean(0)
-        centre = middle + toward * (
-            np.percentile((ends[name] - middle) @ toward, 99) - CENTRE_MM[name] * scale
-        )
+        centre = middle + toward * (np.percentile((ends[name] - middle) @ toward, 99) - CENTRE_MM[name] * scale)
         poses[name] = Pose(centre, facing_axes(left, toward, mirrored=mirrored), scale)
     return poses
 
@@ -82,9 +72,7 @@ def _end(points: Array, toward: Array, depth_mm: float) -> Array:
     return points[along > np.percentile(along, 99) - depth_mm]
 
 
-def register_knee(
-    surfaces: dict[str, Surface], atlases: dict[str, Atlas]
-) -> tuple[str, float, dict[str, Pose]]:
+def register_knee(surfaces: dict[str, Surface], atlases: dict[str, Atlas]) -> tuple[str, float, dict[str, Pose]]:
     """The side is the one whose mirror image, or not, fits the atlas better."""
     points = {name: surface.some_points(9000) for name, surface in surfaces.items()}
     tried = {}

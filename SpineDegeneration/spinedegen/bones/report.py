@@ -1,6 +1,7 @@
 """The files of a bone result."""
 
 from pathlib import Path
+from typing import Unpack
 
 import numpy as np
 from scipy import ndimage
@@ -10,29 +11,32 @@ from spinedegen.bones.analysis import MAPS
 from spinedegen.bones.any_bone import BoneResult
 from spinedegen.bones.result import PAINTS, SEGMENTS, KneeResult
 from spinedegen.bones.spherical import SphericalMap
-from spinedegen.images.image import SAGITTAL, Grid
+from spinedegen.images.image import SAGITTAL, Acquisition, Grid
 from spinedegen.images.resample import NEAREST, resample
-from spinedegen.images.segmentation import write_segmentation
 from spinedegen.meshes import Mesh
 from spinedegen.reports import drawing, folder, page
+from spinedegen.reports.scan_folder import Saving, scan_folder
 from spinedegen.reports.tidy import tidy_rows
 
 PIXEL_MM = 0.5
 NOTE = "The probability is that of Kellgren-Lawrence grade 2 or more in a group like the training knees, a third of which had it."
 
 
-def write_result(
-    result: KneeResult, out: Path | str, *, corrected: bool = False, source: Path | None = None
-) -> None:
-    with folder.result_folder(out, corrected=corrected, source=source) as scratch:
-        write_segmentation(result.labels, SEGMENTS, scratch / folder.SEGMENTATION)
+def write_result(result: KneeResult, out: Path | str, **saving: Unpack[Saving]) -> None:
+    content, sections, acquisition = (
+        result.to_dict(),
+        _sections(result),
+        result.scan.acquisition if result.scan else Acquisition(),
+    )
+    with scan_folder(
+        out, content, tidy_rows(content), result.labels, SEGMENTS, acquisition, sections["sagittal"], **saving
+    ) as scratch:
         meshes = {bone: result.mesh(bone) for bone in result.maps}
-        body = [page.tag("p", NOTE), page.row(*_sections(result))]
+        body = [page.tag("p", NOTE), page.row(*(page.figure(picture, name) for name, picture in sections.items()))]
         for paint in meshes["femur"].values:
             words, limit = PAINTS[paint]
             views = [
-                page.figure(_joint_view(result.maps[bone], mesh, paint, limit), bone)
-                for bone, mesh in meshes.items()
+                page.figure(_joint_view(result.maps[bone], mesh, paint, limit), bone) for bone, mesh in meshes.items()
             ]
             body += [page.tag("h2", words), page.row(*views)]
         _write(result, result.maps, meshes, scratch, "Knee osteoarthritis from bone shape", body)
@@ -40,13 +44,10 @@ def write_result(
 
 def write_bone(result: BoneResult, out: Path | str) -> None:
     with folder.result_folder(out) as scratch:
+        folder.write_json(scratch / folder.RESULT, result.to_dict())
+        folder.write_csv(scratch / folder.MEASUREMENTS, tidy_rows(result.to_dict()))
         _write(
-            result,
-            {"bone": result.encoded},
-            {"bone": result.encoded.to_mesh(size=112)},
-            scratch,
-            "Spherical map",
-            [],
+            result, {"bone": result.encoded}, {"bone": result.encoded.to_mesh(size=112)}, scratch, "Spherical map", []
         )
 
 
@@ -64,8 +65,6 @@ def _write(
     body: list[page.Html],
 ) -> None:
     content, arrays = result.to_dict(), {}
-    folder.write_json(scratch / folder.RESULT, content)
-    folder.write_csv(scratch / folder.MEASUREMENTS, tidy_rows(content))
     for bone, own in maps.items():
         meshes[bone].write(scratch / f"{bone}.vtp")
         arrays[f"{bone}_radii_mm"] = np.where(own.seen, own.radii, np.nan).astype(np.float32)
@@ -84,10 +83,10 @@ def _write(
     )
 
 
-def _sections(result: KneeResult) -> list[page.Html]:
+def _sections(result: KneeResult) -> dict[str, page.Html]:
     """The segmentation in three planes, over the scan if there is one."""
     femur, patella = (result.maps[bone].pose.centre for bone in ("femur", "patella"))
-    figures = []
+    figures = {}
     for name, order, through in (
         ("sagittal", [0, 1, 2], patella),
         ("coronal", [2, 1, 0], femur),
@@ -97,15 +96,11 @@ def _sections(result: KneeResult) -> list[page.Html]:
         centre = femur + [0, 0, -15] + axes[:, 0] * ((through - femur - [0, 0, -15]) @ axes[:, 0])
         grid = Grid.around(centre[None], axes, np.full(3, PIXEL_MM), np.array([0, 68, 68]))
         labels = resample(result.labels, grid, NEAREST).array[0]
-        values = (
-            np.sqrt(np.maximum(resample(result.scan, grid).array[0], 0))
-            if result.scan
-            else (labels > 0) * 1.0
-        )
+        values = np.sqrt(np.maximum(resample(result.scan, grid).array[0], 0)) if result.scan else (labels > 0) * 1.0
         rgb = drawing.grey(values, 0, np.percentile(values, 99.5) if result.scan else 3)
         for segment in SEGMENTS:
             drawing.outline(rgb, labels == segment.label, segment.colour)
-        figures.append(page.figure(drawing.picture(rgb, 320), name))
+        figures[name] = drawing.picture(rgb, 320)
     return figures
 
 

@@ -46,9 +46,7 @@ class KneeResult:
 
     def paints(self, bone: str) -> dict[str, Array]:
         own, n = self.maps[bone], list(self.maps).index(bone)
-        drivers = ndimage.gaussian_filter(
-            self.estimate.drivers, self.estimate.drivers.shape[-1] / 40, axes=(1, 2)
-        )
+        drivers = ndimage.gaussian_filter(self.estimate.drivers, self.estimate.drivers.shape[-1] / 40, axes=(1, 2))
         paints = {
             "drivers": drivers[n] / max(float(np.percentile(abs(drivers), 99.5)), 1e-12),
             "distance_mm": (shrunk(own.relative, MAP_SIZE) - self.healthy_mean[n]) * own.pose.scale,

@@ -34,9 +34,7 @@ def generate(seed: int = 0) -> Sample:
         beyond = np.maximum(2 - atlas.shaft_mm - local[:, 2], 0)  # the shaft is the last section, tapering
         local[:, 2] += beyond
         local[:, :2] *= 1 + np.tanh(beyond / 35)[:, None] * [0.7, 0.35]
-        radii = ndimage.map_coordinates(
-            atlas.radii, map_position(local, len(atlas.radii)), order=1, mode="nearest"
-        )
+        radii = ndimage.map_coordinates(atlas.radii, map_position(local, len(atlas.radii)), order=1, mode="nearest")
         labels[(np.linalg.norm(local, axis=1) < radii).reshape(grid.shape)] = BONES[name]
     left, back, up = points.T.reshape(3, *grid.shape)
     bone = ndimage.gaussian_filter((labels > 0).astype(np.float32), 1)
@@ -48,6 +46,5 @@ def generate(seed: int = 0) -> Sample:
     array[bone > 0.6] = MARROW
     noise = np.random.default_rng(seed).normal(0, 0.02, grid.shape)
     return Sample(
-        Image((abs(ndimage.gaussian_filter(array, 0.6) + noise) * 900).astype(np.int16), grid),
-        Image(labels, grid),
+        Image((abs(ndimage.gaussian_filter(array, 0.6) + noise) * 900).astype(np.int16), grid), Image(labels, grid)
     )

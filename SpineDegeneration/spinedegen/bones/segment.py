@@ -37,17 +37,13 @@ def segment(scan: Image, models: ModelSet) -> Image:
         # A leak into muscle hangs on the bone by a thin or doubtful bridge, which the bone's core lacks.
         if (core := largest_part(Image(ndimage.minimum_filter(lead > SURE, 3), grid), name, 8)) is None:
             continue
-        near = ndimage.maximum_filter(core.array, 2 * REGROW + 1) & (
-            resample(Image(lead, grid), core.grid).array > 0
-        )
+        near = ndimage.maximum_filter(core.array, 2 * REGROW + 1) & (resample(Image(lead, grid), core.grid).array > 0)
         bone = core.with_array(ndimage.binary_dilation(core.array, iterations=2 * REGROW, mask=near))
         solid = ndimage.binary_fill_holes(ndimage.minimum_filter(ndimage.maximum_filter(bone.array, 3), 3))
         own = resample(Image(lead, grid), bone.grid).array
         own = np.where(solid == (own > 0), own, np.where(solid, 2, -6))
         target = view.grid.box_around(bone.grid.corners)
-        fine = resample(
-            Image(ndimage.gaussian_filter(own, 0.5) + 6, bone.grid), view.grid[target], extend=True
-        )
+        fine = resample(Image(ndimage.gaussian_filter(own, 0.5) + 6, bone.grid), view.grid[target], extend=True)
         labels[target][fine.array > 6] = label
     return on_grid(Image(labels, view.grid), scan.grid)
 
@@ -60,9 +56,7 @@ def largest_part(mask: Image, name: str, margin: int = 3) -> Image | None:
     parts = ndimage.label(mask.array)[0]
     sizes = np.bincount(parts.ravel())[1:] * mask.grid.voxel_mm3
     if len(sizes) > 1 and np.sort(sizes)[-2] > max(0.4 * sizes.max(), SMALLEST_MM3.get(name, np.inf)):
-        raise InputError(
-            f"There is more than one {name}, as in a scan of both knees. Crop the scan to one knee."
-        )
+        raise InputError(f"There is more than one {name}, as in a scan of both knees. Crop the scan to one knee.")
     return mask.with_array(parts == sizes.argmax() + 1).cropped(margin)
 
 
@@ -76,6 +70,4 @@ def _check(view: Image) -> None:
             f"It must cover the whole joint with slices at most {THICKEST_MM} mm apart."
         )
     if (grid.extent_mm > LARGEST_MM).any():
-        raise InputError(
-            f"The scan spans {grid.extent_mm.max():.0f} mm, far more than a knee. Crop it to one knee."
-        )
+        raise InputError(f"The scan spans {grid.extent_mm.max():.0f} mm, far more than a knee. Crop it to one knee.")

@@ -34,10 +34,7 @@ def cap_radii(shaft_mm: float, size: int = SIZE) -> Array:
 
 def map_position(local: Array, size: int = SIZE) -> Array:
     """The row and column at which each point lies, as (2, n)."""
-    phi, theta = (
-        np.arctan2(local[:, 0], np.hypot(local[:, 1], local[:, 2])),
-        np.arctan2(local[:, 1], local[:, 2]),
-    )
+    phi, theta = (np.arctan2(local[:, 0], np.hypot(local[:, 1], local[:, 2])), np.arctan2(local[:, 1], local[:, 2]))
     return (np.array([phi / np.pi, theta / (2 * np.pi)]) + 0.5) * size - 0.5
 
 
@@ -87,9 +84,7 @@ class SphericalMap:
             for name, v in (values or {}).items()
         }
         return Mesh(
-            self.pose.to_world(local.points),
-            local.faces[:, :: int(np.sign(np.linalg.det(self.pose.axes)))],
-            spread,
+            self.pose.to_world(local.points), local.faces[:, :: int(np.sign(np.linalg.det(self.pose.axes)))], spread
         )
 
 

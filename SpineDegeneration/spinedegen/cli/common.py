@@ -14,9 +14,13 @@ def number(text: str) -> float:
     return value
 
 
-def add_command(
-    commands: Any, name: str, run: Callable[[Namespace], None], out: Path | None = None
-) -> ArgumentParser:
+def count(text: str) -> int:
+    if int(text) < 1:
+        raise ArgumentTypeError("must be 1 or more")
+    return int(text)
+
+
+def add_command(commands: Any, name: str, run: Callable[[Namespace], None], out: Path | None = None) -> ArgumentParser:
     """A subcommand that writes a folder. Its help is the docstring of `run`."""
     parser = commands.add_parser(name, help=run.__doc__, description=run.__doc__)
     parser.add_argument(
@@ -33,6 +37,11 @@ def add_models_option(parser: ArgumentParser) -> None:
 def add_scan_options(parser: ArgumentParser) -> None:
     parser.add_argument("--series", metavar="NUMBER", help="which series of a DICOM study to use")
     add_models_option(parser)
+    add_dicom_option(parser)
+
+
+def add_dicom_option(parser: ArgumentParser) -> None:
+    parser.add_argument("--dicom", action="store_true", help="for DICOM input, also write a Segmentation and a report")
 
 
 def show(result: Any, out: Path) -> None:
@@ -45,8 +54,6 @@ def show(result: Any, out: Path) -> None:
     print(text_table(result.summary()))
     for warning in content["warnings"]:
         print(f"Warning: {warning}")
-    for line in by_reason(
-        {k: why for k, why in content["not_measurable"].items() if why not in content["warnings"]}
-    ):
+    for line in by_reason({k: why for k, why in content["not_measurable"].items() if why not in content["warnings"]}):
         print(f"Not measurable: {line}")
     print(f"Report: {out / 'report.html'}")

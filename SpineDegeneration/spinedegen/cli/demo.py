@@ -13,16 +13,16 @@ def register(commands: Any) -> None:
 
 def run(arguments: Namespace) -> None:
     """Generate sample images, and run each analysis on them."""
+    from spinedegen.analyses import ANALYSES
     from spinedegen.cli.main import parse
     from spinedegen.reports.folder import result_folder
-    from spinedegen.samples import SAMPLES
 
     samples = arguments.out / "samples"
     with result_folder(samples) as scratch:
-        for sample in SAMPLES.values():
-            sample.write(scratch)
-    for name, sample in SAMPLES.items():
-        words = [name, str(samples / sample.file), "--out", str(arguments.out / name)]
+        for analysis in ANALYSES.values():
+            analysis.write_sample(scratch)
+    for name, analysis in ANALYSES.items():
+        words = [name, str(samples / analysis.sample_file), "--out", str(arguments.out / name)]
         print(f"\n$ spinedegen {' '.join(words)}")
         command = parse(words)
         command.run(command)

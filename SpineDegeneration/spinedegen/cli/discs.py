@@ -12,9 +12,7 @@ def register(commands: Any) -> None:
     parser.add_argument("image", type=Path, metavar="IMAGE", help="a DICOM folder or an image file")
     parser.add_argument("--labels", type=Path, metavar="FILE", help="measure this segmentation")
     parser.add_argument("--mm-per-pixel", type=number, metavar="X", help="the scale of a picture")
-    parser.add_argument(
-        "--lowest-level", metavar="LEVEL", help="the lowest disc's level, such as L4-L5 or L6-S1"
-    )
+    parser.add_argument("--lowest-level", metavar="LEVEL", help="the lowest disc's level, such as L4-L5 or L6-S1")
     parser.add_argument(
         "--add-disc",
         type=number,
@@ -41,5 +39,5 @@ def run(arguments: Namespace) -> None:
         missed_discs=arguments.add_disc,
         models=arguments.models,
     )
-    write_result(result, arguments.out, source=arguments.labels)
+    write_result(result, arguments.out, source=arguments.labels, dicom=arguments.dicom)
     show(result, arguments.out)

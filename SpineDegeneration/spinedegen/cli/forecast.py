@@ -27,22 +27,13 @@ def register(commands: Any) -> None:
     )
     one.add_argument("--error", type=number, default=0.03, metavar="E", help="of the index (default 0.03)")
     one.add_argument(
-        "--probabilities",
-        type=number,
-        nargs=2,
-        default=(0.8, 0.5),
-        metavar="P",
-        help="of the plan (default 0.8 0.5)",
+        "--probabilities", type=number, nargs=2, default=(0.8, 0.5), metavar="P", help="of the plan (default 0.8 0.5)"
     )
-    one.add_argument(
-        "--model", "--models", type=Path, metavar="FILE", help="a fitted model.json, or its folder"
-    )
+    one.add_argument("--model", "--models", type=Path, metavar="FILE", help="a fitted model.json, or its folder")
     cohort = parser.add_argument_group("to fit a cohort")
     cohort.add_argument("--cohort", type=Path, metavar="TABLE", help="visits, as CSV or Excel")
     cohort.add_argument("--formation", choices=("interpolated", "interval"), default="interpolated")
-    cohort.add_argument(
-        "--bootstrap", type=int, default=500, metavar="N", help="samples of patients (default 500)"
-    )
+    cohort.add_argument("--bootstrap", type=int, default=500, metavar="N", help="samples of patients (default 500)")
 
 
 def run(arguments: Namespace) -> None:
@@ -55,12 +46,8 @@ def _forecast(a: Namespace) -> None:
     from spinedegen.growth.model import GrowthModel
     from spinedegen.growth.report import write_forecast
 
-    model = GrowthModel.load(a.model) if a.model else None
-    if model and model.region != a.region:
-        raise InputError(f"That model was fitted to {model.region} vertebrae, not {a.region} ones.")
-    options = {
-        name: getattr(a, name) for name in ("threshold", "width_mm", "earlier", "error", "probabilities")
-    }
+    model = GrowthModel.load(a.model, a.region) if a.model else None
+    options = {name: getattr(a, name) for name in ("threshold", "width_mm", "earlier", "error", "probabilities")}
     result = forecast(model or a.region, a.ori, a.age, **options)
     write_forecast(result, a.out)
     show(result, a.out)
@@ -72,8 +59,6 @@ def _fit(a: Namespace) -> None:
 
     if a.ori is not None or a.age is not None or a.model:
         raise InputError("Fit the cohort first. Then forecast in a second command, with --model.")
-    result = analyze_cohort(
-        a.cohort, a.region, threshold=a.threshold, formation=a.formation, bootstrap=a.bootstrap
-    )
+    result = analyze_cohort(a.cohort, a.region, threshold=a.threshold, formation=a.formation, bootstrap=a.bootstrap)
     write_cohort(result, a.out)
     show(result, a.out)

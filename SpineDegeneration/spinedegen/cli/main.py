@@ -6,17 +6,15 @@ import sys
 from collections.abc import Sequence
 
 from spinedegen import __version__
-from spinedegen.cli import agreement, demo, discs, forecast, knee, training, xray
+from spinedegen.cli import agreement, batch, demo, discs, forecast, knee, training, xray
 from spinedegen.errors import InputError
 
-COMMANDS = (demo, discs, xray, knee, forecast, agreement, training)
+COMMANDS = (demo, discs, xray, knee, forecast, agreement, batch, training)
 EXTRAS = {"sklearn": "evaluate", "torch": "train", "monai": "train", "onnx": "train", "safetensors": "train"}
 
 
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        prog="spinedegen", description="Measure degeneration of the spine and knee."
-    )
+    parser = argparse.ArgumentParser(prog="spinedegen", description="Measure degeneration of the spine and knee.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for module in COMMANDS:
@@ -34,6 +32,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail(str(error), 2)
     except OSError as error:
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 2)
+    except MemoryError:
+        return _fail("There is not enough memory for this input. Crop it to the anatomy.", 2)
     except ModuleNotFoundError as error:
         if (extra := EXTRAS.get((error.name or "").split(".")[0])) is None:
             raise

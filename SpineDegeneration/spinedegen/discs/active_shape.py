@@ -56,9 +56,7 @@ def fit(model: ShapeModel, start: Fit, search: Search, view: Grid, noise_mm: flo
         by_mode = current.scale * (model.modes * (normals @ current.frame.axes)).sum(2).T
         jacobian = np.column_stack([turned, np.cross(arms, turned), (arms * turned).sum(1), by_mode])
         weighted = jacobian.T * weights
-        state = state + np.linalg.solve(
-            weighted @ jacobian + np.diag(trust), weighted @ offsets - trust * state
-        )
+        state = state + np.linalg.solve(weighted @ jacobian + np.diag(trust), weighted @ offsets - trust * state)
         state[7:] = np.clip(state[7:], -LIMIT_SD, LIMIT_SD)
         frame = Frame(start.frame.points(*state[:3]), start.frame.axes @ rotation(state[3:6]))
         current = Fit(frame, start.scale * np.exp(state[6]), state[7:])

@@ -15,7 +15,7 @@ from spinedegen.discs.grading import grade_discs
 from spinedegen.discs.labels import boxes_by_label, centre_of, disc_masks, label_named, number_vertebrae
 from spinedegen.discs.levels import LUMBOSACRAL, name_discs, names_from
 from spinedegen.discs.result import Disc, DiscResult
-from spinedegen.discs.segment import Segmentation, segment
+from spinedegen.discs.segment import UNCERTAIN, Segmentation, segment
 from spinedegen.discs.stack import check_geometry
 from spinedegen.errors import InputError
 from spinedegen.images.image import Grid, Image
@@ -25,9 +25,9 @@ from spinedegen.images.segmentation import labels_for, read_labels
 from spinedegen.modelset import ModelSet
 from spinedegen.progress import Progress, silent
 
-UNNAMED = (
-    "The sacrum was not seen, so the levels cannot be counted. Name one, with --lowest-level or in the panel."
-)
+UNNAMED = "The sacrum was not seen, so the levels cannot be counted. Name one, with --lowest-level or in the panel."
+COUNTED_OTHERWISE = "Label 201 was taken as L5-S1, but the network counts the levels differently. Check them."
+LEVEL_DOUBTS = (UNCERTAIN, COUNTED_OTHERWISE)
 SAME_DISC_MM = 12
 WIDTHS_MM = (24, 52)  # the median of a scan's discs, outside which its scale is in doubt
 
@@ -56,11 +56,7 @@ def analyze(
     if labels is not None:
         labels = labels_for(labels if isinstance(labels, Image) else read_labels(labels, label_named), scan)
     progress(0.1, "Segmenting")
-    found = (
-        facing_segmentation(scan, model_set)
-        if labels is None
-        else _check_against_network(scan, labels, model_set)
-    )
+    found = facing_segmentation(scan, model_set) if labels is None else _check_against_network(scan, labels, model_set)
     labels = found.labels if labels is None else _with_vertebrae_numbered(labels)
     for point in missed_discs:
         labels = add_disc(scan, labels, np.array(point, float), model_set).labels
@@ -104,7 +100,7 @@ def measure(
         )
         for disc in discs
     ]
-    return DiscResult(view, labels, tuple(discs), tuple(_warnings(discs, anchor)), models)
+    return DiscResult(view, labels, tuple(discs), tuple(_warnings(discs, anchor)), models, facing is not scan.grid)
 
 
 def facing_segmentation(scan: Image, models: ModelSet) -> Segmentation:
@@ -142,8 +138,7 @@ def _check_against_network(scan: Image, labels: Image, models: ModelSet) -> Segm
         if np.linalg.norm(centre_of(mask) - centre) < SAME_DISC_MM
     ]
     if found.sacrum_in_view and any(shifts):
-        warning = "Label 201 was taken as L5-S1, but the network counts the levels differently. Check them."
-        return replace(found, warnings=(warning,))
+        return replace(found, warnings=(COUNTED_OTHERWISE,))
     return replace(found, sacrum_in_view=found.sacrum_in_view and bool(shifts))
 
 
@@ -156,9 +151,7 @@ def _with_vertebrae_numbered(labels: Image) -> Image:
 def _check_order(discs: list[Disc]) -> None:
     for lower, upper in zip(discs, discs[1:]):
         if (upper.frame.origin - lower.frame.origin) @ lower.frame.axes[:, 1] > 0:
-            raise InputError(
-                f"Disc {upper.number} lies below disc {lower.number}. Number them from the lowest up."
-            )
+            raise InputError(f"Disc {upper.number} lies below disc {lower.number}. Number them from the lowest up.")
 
 
 def _warnings(discs: list[Disc], anchor: tuple[int, str] | None) -> list[str]:
@@ -170,7 +163,5 @@ def _warnings(discs: list[Disc], anchor: tuple[int, str] | None) -> list[str]:
         )
     widths: Array = np.array([disc.planar.width_mm for disc in discs if disc.planar])
     if len(widths) and not WIDTHS_MM[0] < np.median(widths) < WIDTHS_MM[1]:
-        warnings.append(
-            f"The discs are {np.median(widths):.0f} mm wide, unlike adult lumbar ones. Check the scale."
-        )
+        warnings.append(f"The discs are {np.median(widths):.0f} mm wide, unlike adult lumbar ones. Check the scale.")
     return warnings

@@ -1,4 +1,4 @@
-"""Adding a disc that the network missed, from one point."""
+"""Adding a disc that the network missed, from one point, and deleting a false one."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from spinedegen.arrays import Array, unit
 from spinedegen.discs import active_shape, shape_model
 from spinedegen.discs import convention as c
 from spinedegen.discs.features import frames_of
-from spinedegen.discs.labels import disc_masks, number_vertebrae
+from spinedegen.discs.labels import centre_of, disc_masks, number_vertebrae
 from spinedegen.discs.levels import count_up
 from spinedegen.discs.section import Frame
 from spinedegen.errors import InputError
@@ -20,13 +20,13 @@ NEAREST_MM, FURTHEST_MM = 14, 90
 
 
 @dataclass(frozen=True)
-class Added:
+class Edit:
     labels: Image
     number: int
     renumbered: dict[int, int]  # the other discs' numbers, old to new
 
 
-def add_disc(scan: Image, labels: Image, point: Array, models: ModelSet) -> Added:
+def add_disc(scan: Image, labels: Image, point: Array, models: ModelSet) -> Edit:
     """Fit the active shape model around an LPS point, and paint it into a copy of the labels."""
     if not scan.grid.contains(point):
         raise InputError("The point lies outside the scan.")
@@ -50,11 +50,34 @@ def add_disc(scan: Image, labels: Image, point: Array, models: ModelSet) -> Adde
     inside = active_shape.fit_from_point(model, arrays, near, start).mesh(model).fill(near.grid)
 
     number, renumbered = _make_room(point, frames)
-    table = np.arange(256, dtype=np.uint8)
-    table[[c.DISC + n for n in renumbered]] = [c.DISC + n for n in renumbered.values()]
-    array = table[given.array]
+    array = _renumbered(given.array, renumbered)
     array[box][inside & (array[box] <= c.DISC)] = c.DISC + number
-    return Added(on_grid(number_vertebrae(given.with_array(array)), labels.grid), number, renumbered)
+    return Edit(on_grid(number_vertebrae(given.with_array(array)), labels.grid), number, renumbered)
+
+
+def delete_disc(labels: Image, number: int) -> Edit:
+    """The discs above it move down by one, unless their distance from those below leaves room for a disc."""
+    given = labels.reoriented()
+    centres = {n: centre_of(mask) for n, mask in disc_masks(given).items()}
+    if centres.pop(number, None) is None or not centres:
+        raise InputError(f"Disc {number} is not there, or is the only one.")
+    below = sum(n < number for n in centres)
+    steps = np.diff(count_up(np.array(list(centres.values()))))
+    numbers = list(centres)
+    keeps_gap = 0 < below < len(numbers) and steps[below - 1] >= numbers[below] - numbers[below - 1]
+    renumbered = {n: n - (n > number and not keeps_gap) for n in centres}
+    return Edit(
+        on_grid(number_vertebrae(given.with_array(_renumbered(given.array, renumbered))), labels.grid),
+        number,
+        renumbered,
+    )
+
+
+def _renumbered(labels: Array, numbers: dict[int, int]) -> Array:
+    """Discs without a new number are erased."""
+    table = np.arange(256, dtype=np.uint8) * (np.arange(256) <= c.DISC)
+    table[[c.DISC + n for n in numbers]] = [c.DISC + n for n in numbers.values()]
+    return table[labels]
 
 
 def _width_mm(mask: Image, frame: Frame) -> float:
@@ -79,9 +102,7 @@ def _make_room(point: Array, frames: dict[int, Frame]) -> tuple[int, dict[int, i
     """The new disc's number. The others keep theirs where a gap was left for it."""
     below = [n for n, frame in frames.items() if frame.origin[2] < point[2]]
     above = [n for n in frames if n not in below]
-    counts = count_up(
-        np.array([*(frames[n].origin for n in below), point, *(frames[n].origin for n in above)])
-    )
+    counts = count_up(np.array([*(frames[n].origin for n in below), point, *(frames[n].origin for n in above)]))
     steps = np.diff(counts)
     number = below[-1] + int(steps[len(below) - 1]) if below else max(1, above[0] - int(steps[0]))
     shift = max(0, number + 1 - above[0]) if above else 0

@@ -85,9 +85,7 @@ def _with_signal(disc: Disc, mask: Image, column: Column, fluid: Fluid, referenc
         return disc
     level = fluid.level_at(disc.frame.origin)
     nucleus = nucleus_signal(column, disc.frame, disc.planar.width_mm, disc.planar.height_mm)
-    disc = replace(
-        disc, signal_to_csf=nucleus / level, crop=grading.crop(column.image, mask, disc.frame, level)
-    )
+    disc = replace(disc, signal_to_csf=nucleus / level, crop=grading.crop(column.image, mask, disc.frame, level))
     try:
         histogram = disc_histogram(column, mask, reference)
     except NotMeasurable as reason:

@@ -41,18 +41,14 @@ def disc_masks(labels: Image) -> dict[int, Image]:
     masks = {}
     for label, box in boxes_by_label(labels.array).items():
         if label > c.DISC:
-            part = labels[
-                labels.grid.box_around(labels.grid[box].corners, np.maximum(labels.grid.spacing, 5))
-            ]
+            part = labels[labels.grid.box_around(labels.grid[box].corners, np.maximum(labels.grid.spacing, 5))]
             pieces, count = ndimage.label(mask := part.array == label, np.ones((3, 3, 3)))
             if count > 1:
                 rows = np.array(ndimage.center_of_mass(mask, pieces, range(1, count + 1)))[:, 1]
                 sizes = np.bincount(pieces.ravel())[1:]
                 near = abs(rows - rows[sizes.argmax()]) * labels.grid.spacing[1] < STRAY_MM
                 if sizes[~near].sum() > 0.25 * sizes.max():
-                    raise InputError(
-                        f"Label {label} covers several discs. Give each its own: 201, 202, … upward."
-                    )
+                    raise InputError(f"Label {label} covers several discs. Give each its own: 201, 202, … upward.")
                 mask = np.append(False, near)[pieces]
             masks[label - c.DISC] = part.with_array(mask)
     if not masks:
@@ -91,18 +87,14 @@ def number_vertebrae(labels: Image) -> Image:
     return labels.with_array(result)
 
 
-def segments(
-    present: list[int], levels: Mapping[int, str], grades: Mapping[int, int | None]
-) -> list[Segment]:
+def segments(present: list[int], levels: Mapping[int, str], grades: Mapping[int, int | None]) -> list[Segment]:
     """Names, colours and SNOMED codes for the labels. `levels` and `grades` go by disc number."""
     listed = []
     for label in present:
         if label > c.DISC:
             number = label - c.DISC
             name = f"Disc {number}" + (f" ({levels[number]})" if number in levels else "")
-            listed.append(
-                Segment(label, name, GRADE_COLOURS[grades.get(number)], ("360499006", "Intervertebral disc"))
-            )
+            listed.append(Segment(label, name, GRADE_COLOURS[grades.get(number)], ("360499006", "Intervertebral disc")))
         elif label == c.CANAL:
             listed.append(Segment(label, "Spinal canal", CANAL_COLOUR, ("61853006", "Spinal canal")))
         elif label < c.CANAL:

@@ -37,9 +37,7 @@ def name_discs(numbers: list[int], anchor: tuple[int, str] | None) -> dict[int, 
         names = names_from(lowest)
         if above[0] in names and (place := names.index(above[0])) >= below:
             return {n: names[place + n - number] for n in numbers if place + n - number < len(names)}
-    raise InputError(
-        f"Disc {number} cannot be {above[0]}: there are {below} discs below it. Delete false ones."
-    )
+    raise InputError(f"Disc {number} cannot be {above[0]}: there are {below} discs below it. Delete false ones.")
 
 
 def count_up(centres: Array) -> Array:

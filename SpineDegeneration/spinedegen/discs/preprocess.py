@@ -50,16 +50,10 @@ def denoised(column: Column, around: Grid) -> Image:
     """A part of the column after anisotropic diffusion: 15 iterations, time step 0.01, conductance 1."""
     part = column.image[column.image.grid.box_around(around.corners)]
     # Slice by slice, since slices are up to six times further apart than pixels. One tall picture holds all.
-    tall = sitk.GetImageFromArray(
-        np.pad(part.array, ((0, 0), (1, 1), (0, 0)), "edge").reshape(-1, part.grid.shape[2])
-    )
+    tall = sitk.GetImageFromArray(np.pad(part.array, ((0, 0), (1, 1), (0, 0)), "edge").reshape(-1, part.grid.shape[2]))
     tall.SetSpacing(part.grid.spacing[:0:-1].tolist())
-    smooth = sitk.GradientAnisotropicDiffusion(
-        tall, timeStep=0.01, conductanceParameter=1.0, numberOfIterations=15
-    )
-    return part.with_array(
-        sitk.GetArrayFromImage(smooth).reshape(len(part.array), -1, part.grid.shape[2])[:, 1:-1]
-    )
+    smooth = sitk.GradientAnisotropicDiffusion(tall, timeStep=0.01, conductanceParameter=1.0, numberOfIterations=15)
+    return part.with_array(sitk.GetArrayFromImage(smooth).reshape(len(part.array), -1, part.grid.shape[2])[:, 1:-1])
 
 
 def thin_slices(image: Image) -> Image:

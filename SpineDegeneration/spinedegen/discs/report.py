@@ -1,6 +1,7 @@
 """The files of a disc result."""
 
 from pathlib import Path
+from typing import Unpack
 
 import numpy as np
 
@@ -13,27 +14,24 @@ from spinedegen.discs.result import Disc, DiscResult
 from spinedegen.discs.stack import sagittal_axes
 from spinedegen.images.image import Grid, Image
 from spinedegen.images.resample import sample
-from spinedegen.images.segmentation import write_segmentation
 from spinedegen.reports import drawing, folder, page
 from spinedegen.reports.drawing import Chart, Series
+from spinedegen.reports.scan_folder import Saving, scan_folder
 
 OVERVIEW_MM = 0.5
 
 
-def write_result(
-    result: DiscResult, out: Path | str, *, corrected: bool = False, source: Path | None = None
-) -> None:
-    with folder.result_folder(out, corrected=corrected, source=source) as scratch:
-        content = result.to_dict()
-        folder.write_json(scratch / folder.RESULT, content)
-        folder.write_csv(scratch / folder.MEASUREMENTS, [disc.to_row() for disc in result.discs])
-        write_segmentation(result.labels, result.segments, scratch / folder.SEGMENTATION)
+def write_result(result: DiscResult, out: Path | str, **saving: Unpack[Saving]) -> None:
+    content, labels = result.to_dict(), _sagittal_labels(result)
+    rows, picture = [disc.to_row() for disc in result.discs], overview(result, labels)
+    with scan_folder(
+        out, content, rows, result.labels, result.segments, result.scan.acquisition, picture, **saving
+    ) as scratch:
         for disc in result.discs:
             if disc.mesh:
                 disc.mesh.write(scratch / f"disc_{c.DISC + disc.number}.vtp")
-        labels = _sagittal_labels(result)
         caption = "The mid-sagittal section, following the spine sideways. Discs are coloured by grade."
-        body = [page.row(page.figure(overview(result, labels), caption), page.table(result.summary()))]
+        body = [page.row(page.figure(picture, caption), page.table(result.summary()))]
         for disc in reversed(result.discs):
             body += _disc_section(result, labels, disc)
         page.write_page(scratch / folder.REPORT, "Disc degeneration", content, body)
@@ -55,8 +53,7 @@ def histogram_chart(disc: Disc) -> Chart | None:
 def _sagittal_labels(result: DiscResult) -> Image:
     if result.scan.acquisition.oriented:
         return result.labels
-    mirrored = result.scan.grid.corners[:, 1].mean() * result.labels.grid.corners[:, 1].mean() < 0
-    return Image(result.labels.array[:, :, :: -1 if mirrored else 1], result.scan.grid)
+    return Image(result.labels.array[:, :, :: -1 if result.mirrored else 1], result.scan.grid)
 
 
 def overview(result: DiscResult, labels: Image) -> page.Html:
@@ -69,14 +66,10 @@ def overview(result: DiscResult, labels: Image) -> page.Html:
     points = grid.to_world(np.moveaxis(np.indices(grid.shape), 0, -1))[0]
     sideways = np.interp(np.arange(grid.shape[1]), rows[:, 1], rows[:, 0] * OVERVIEW_MM)
     names = [
-        drawing.text(
-            4, j + 4, f"{d.name}  {d.pfirrmann or ''}", drawing.css(GRADE_COLOURS[d.pfirrmann]), **LABEL_STYLE
-        )
+        drawing.text(4, j + 4, f"{d.name}  {d.pfirrmann or ''}", drawing.css(GRADE_COLOURS[d.pfirrmann]), **LABEL_STYLE)
         for d, j in zip(reversed(result.discs), rows[:, 1])
     ]
-    return drawing.picture(
-        _outlined(result, labels, points + sideways[:, None, None] * axes[:, 0]), 620, *names
-    )
+    return drawing.picture(_outlined(result, labels, points + sideways[:, None, None] * axes[:, 0]), 620, *names)
 
 
 LABEL_STYLE = {
@@ -98,9 +91,7 @@ def _outlined(result: DiscResult, labels: Image, points: Array) -> Array:
     colours = {c.DISC + disc.number: GRADE_COLOURS[disc.pfirrmann] for disc in result.discs}
     for label in np.unique(shown)[1:]:
         drawing.outline(
-            rgb,
-            shown == label,
-            colours.get(label, (0.3, 0.45, 0.8) if label == c.CANAL else (0.7, 0.62, 0.5)),
+            rgb, shown == label, colours.get(label, (0.3, 0.45, 0.8) if label == c.CANAL else (0.7, 0.62, 0.5))
         )
     return rgb
 
@@ -109,9 +100,7 @@ def _disc_section(result: DiscResult, labels: Image, disc: Disc) -> list[page.Ht
     title = disc.name + (f": Pfirrmann {disc.pfirrmann}" if disc.pfirrmann else "")
     notes = ["Set by the user."] if disc.pfirrmann_override else []
     if disc.grade:
-        chances = ", ".join(
-            f"{n}: {p:.0%}" for n, p in enumerate(disc.grade.pfirrmann_probabilities, 1) if p >= 0.005
-        )
+        chances = ", ".join(f"{n}: {p:.0%}" for n, p in enumerate(disc.grade.pfirrmann_probabilities, 1) if p >= 0.005)
         notes.append(f"The model's grade is {disc.grade.pfirrmann} ({chances}).")
         notes += [f"Probability of {name}: {p:.0%}." for name, p in disc.grade.findings.items()]
     down, back = (np.arange(axis[0], axis[-1], 0.3) for axis in (CROP_DOWN, CROP_BACK))

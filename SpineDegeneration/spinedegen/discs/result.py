@@ -70,10 +70,7 @@ class Disc:
     def to_row(self) -> dict[str, Any]:
         row = self.to_dict()
         del row["centre_lps_mm"]
-        for name, column, count in (
-            ("shape_modes", "shape_mode", 3),
-            ("pfirrmann_probabilities", "p_grade", 5),
-        ):
+        for name, column, count in (("shape_modes", "shape_mode", 3), ("pfirrmann_probabilities", "p_grade", 5)):
             values = row.pop(name) or [None] * count
             row.update({f"{column}_{n}": value for n, value in enumerate(values, 1)})
         return row
@@ -86,6 +83,7 @@ class DiscResult:
     discs: tuple[Disc, ...]  # from the lowest
     warnings: tuple[str, ...]
     models: ModelSet
+    mirrored: bool  # a picture that faces right, whose `scan` and discs have front and back swapped
 
     @property
     def segments(self) -> list[Segment]:

@@ -13,14 +13,7 @@ from spinedegen.meshes import Mesh, rotation
 from spinedegen.modelset import ModelSet
 
 # From L5-S1 upward: the tilt in degrees, the first shape mode, and the nucleus's signal (fluid is 1).
-DISCS = (
-    (33, -0.8, 0.45),
-    (15, 1.4, 0.1),
-    (2, -0.8, 0.42),
-    (-7, -0.6, 0.6),
-    (-12, -0.2, 0.62),
-    (-14, 0.3, 0.62),
-)
+DISCS = ((33, -0.8, 0.45), (15, 1.4, 0.1), (2, -0.8, 0.42), (-7, -0.6, 0.6), (-12, -0.2, 0.62), (-14, 0.3, 0.62))
 STEP_MM = 35.0
 FAT, MUSCLE, MARROW, DARK = 0.85, 0.16, 0.4, 0.05
 
@@ -36,9 +29,7 @@ def generate(seed: int = 0) -> Sample:
     grid = Grid.from_axes((17, 370, 256), SAGITTAL * [4, 0.75, 0.75], np.array([-32, -92, 200]))
     # The spine's axis, by the distance `s` up it from L5-S1.
     s = np.arange(-130, 240, 0.25)
-    tilt = np.radians(
-        np.interp(s, [-130, -50, *np.arange(len(DISCS)) * STEP_MM], [35, 52, *(d[0] for d in DISCS)])
-    )
+    tilt = np.radians(np.interp(s, [-130, -50, *np.arange(len(DISCS)) * STEP_MM], [35, 52, *(d[0] for d in DISCS)]))
     axis = np.cumsum(np.column_stack([-np.sin(tilt), np.cos(tilt)]), 0) * 0.25
     axis -= axis[np.searchsorted(s, 0)]
     plane = grid.to_world(np.moveaxis(np.indices((1, *grid.shape[1:])), 0, -1))[0, ..., 1:]
@@ -49,9 +40,7 @@ def generate(seed: int = 0) -> Sample:
     rng = np.random.default_rng(seed)
 
     def texture(size: float) -> np.ndarray:
-        noise = ndimage.gaussian_filter(
-            rng.standard_normal(grid.shape, np.float32), (size / 5, size, size * 0.7)
-        )
+        noise = ndimage.gaussian_filter(rng.standard_normal(grid.shape, np.float32), (size / 5, size, size * 0.7))
         return noise / noise.std()
 
     array = np.where(texture(7) > 0.3, 0.5, MUSCLE) * np.where(back < 0, 0.7, 1)

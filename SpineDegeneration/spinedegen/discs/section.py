@@ -44,9 +44,7 @@ def disc_frame(mask: Image, axes: Array, midline: Array | None = None) -> Frame:
     """The frame of a disc in a scan with these sagittal axes. `midline` is a point on its middle plane."""
     local = mask.grid.to_world(np.argwhere(mask.array)) @ axes
     middle = (
-        local[:, 0].mean()
-        if midline is None
-        else np.clip(midline @ axes[:, 0], *np.percentile(local[:, 0], [0, 100]))
+        local[:, 0].mean() if midline is None else np.clip(midline @ axes[:, 0], *np.percentile(local[:, 0], [0, 100]))
     )
     away = abs(local[:, 0] - middle)
     weights = np.exp(-((away - away.min()) ** 2) / 18)
@@ -87,6 +85,4 @@ def measure_section(mask: Image, frame: Frame) -> Planar:
     middle = (shares * down[:, None]).sum(0)[plate] * STEP_MM / thickness[plate]
     upper, lower = (np.polyfit(back[plate], middle + side * thickness[plate] / 2, 1)[0] for side in (-1, 1))
     wedge = float(np.degrees(np.arctan(upper) - np.arctan(lower)))
-    return Planar(
-        height, width, width / height, anterior, posterior, wedge, (anterior + posterior) / (2 * width)
-    )
+    return Planar(height, width, width / height, anterior, posterior, wedge, (anterior + posterior) / (2 * width))

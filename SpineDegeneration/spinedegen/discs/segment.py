@@ -20,6 +20,7 @@ SEARCH_STEP_MM = 14
 COLUMN_MM = np.array([44, 60, 55])  # how far from the discs the spine reaches, along each axis
 SAME_DISC_MM = 13
 SMALLEST_SECTION_MM2 = 35
+UNCERTAIN = "It is uncertain which disc is L5-S1, as with a transitional vertebra. Check the levels."
 NOT_A_SPINE = "No lumbar spine was found. The scan must be a sagittal MRI that shows at least two discs."
 
 
@@ -51,14 +52,10 @@ def segment(scan: Image, models: ModelSet) -> Segmentation:
 
     discs = _find_discs(classes, probabilities[:, c.DISC_CLASS], grid)
     middles = [
-        d.voxels[
-            abs(d.voxels[:, 0] - np.percentile(d.voxels[:, 0], 50, method="lower")) * grid.spacing[0] < 5
-        ]
+        d.voxels[abs(d.voxels[:, 0] - np.percentile(d.voxels[:, 0], 50, method="lower")) * grid.spacing[0] < 5]
         for d in discs
     ]
-    votes = np.array(
-        [softmax(scores[k, c.CLASSES :, j, i], 1).mean(0) for k, j, i in map(np.transpose, middles)]
-    )
+    votes = np.array([softmax(scores[k, c.CLASSES :, j, i], 1).mean(0) for k, j, i in map(np.transpose, middles)])
     centres = grid.to_world(np.array([disc.centre for disc in discs]))
     counts = count_up(centres)
     room_mm = (whole.shape[1] - whole.to_index(centres[0])[1]) * c.PIXEL_MM
@@ -67,9 +64,7 @@ def segment(scan: Image, models: ModelSet) -> Segmentation:
     numbers = np.minimum(counts + (first or 1), c.MAX_DISCS)
     warnings = []
     if in_view and confidence < 0.85:
-        warnings.append(
-            "It is uncertain which disc is L5-S1, as with a transitional vertebra. Check the levels."
-        )
+        warnings.append(UNCERTAIN)
 
     coarse = np.zeros(grid.shape, np.uint8)
     for number, disc in zip(numbers, discs):
@@ -86,9 +81,7 @@ def _run(three_slices: Array, models: ModelSet) -> Array:
     return models.run(NETWORK, padded[None])[0, :, :rows, :columns]
 
 
-def _find_column(
-    scan: Image, whole: Grid, intensities: tuple[float, float], models: ModelSet
-) -> tuple[slice, ...]:
+def _find_column(scan: Image, whole: Grid, intensities: tuple[float, float], models: ModelSet) -> tuple[slice, ...]:
     """Look at single slices from the middle outward, until they stop showing more of the discs."""
     count = whole.shape[0]
     if count == 1:
@@ -102,9 +95,7 @@ def _find_column(
         one = for_network(scan, whole[index : index + 1, :, :], intensities)
         discs = _run(one[[0, 0, 0]], models)[: c.CLASSES].argmax(0) == c.DISC_CLASS
         parts = ndimage.label(discs)[0]
-        pixels = np.argwhere(
-            discs & (np.bincount(parts.ravel()) * c.PIXEL_MM**2 > SMALLEST_SECTION_MM2)[parts]
-        )
+        pixels = np.argwhere(discs & (np.bincount(parts.ravel()) * c.PIXEL_MM**2 > SMALLEST_SECTION_MM2)[parts])
         seen[index] = np.insert(pixels, 0, index, axis=1)
     voxels = np.concatenate(list(seen.values())).astype(float)
     if not len(voxels):
@@ -154,9 +145,7 @@ def _is_disc(disc: _Found, classes: Array, probability: Array) -> bool:
 
 def _is_stray(disc: _Found, discs: list[_Found], grid: Grid) -> bool:
     """Small, and more than a vertebra away from every other disc."""
-    away = [
-        np.linalg.norm((disc.centre - other.centre) * grid.spacing) for other in discs if other is not disc
-    ]
+    away = [np.linalg.norm((disc.centre - other.centre) * grid.spacing) for other in discs if other is not disc]
     return min(away, default=0) > 52 and len(disc.voxels) < 0.4 * np.median([len(d.voxels) for d in discs])
 
 
@@ -181,9 +170,7 @@ def _on_scan(coarse: Image, probabilities: Array, scan: Image) -> Image:
     for which in range(1, c.CLASSES):
         own = ndimage.maximum_filter(np.where(classes == which, coarse.array[used], 0), (3, 5, 5))
         own = np.where(classes == which, coarse.array[used], own)
-        share = resample(
-            Image(probabilities[:, which][used] * (own > 0), grid[used]), target, extend=True
-        ).array
+        share = resample(Image(probabilities[:, which][used] * (own > 0), grid[used]), target, extend=True).array
         numbers = resample(Image(own, grid[used]), target, NEAREST, extend=True).array
         np.copyto(fine, numbers, where=share > best)
         np.maximum(best, share, out=best)

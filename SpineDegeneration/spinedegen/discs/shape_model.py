@@ -30,9 +30,7 @@ FACES = np.concatenate(
         np.column_stack([np.full(AROUND, LOWER_POLE), *(RING_POINTS - AROUND + i for i in (_next, _ring))]),
     ]
 )[:, ::-1]
-MIRRORED = np.append(
-    (np.arange(len(RADII))[:, None] * AROUND + -_ring % AROUND).ravel(), [UPPER_POLE, LOWER_POLE]
-)
+MIRRORED = np.append((np.arange(len(RADII))[:, None] * AROUND + -_ring % AROUND).ravel(), [UPPER_POLE, LOWER_POLE])
 
 
 @dataclass(frozen=True, eq=False)

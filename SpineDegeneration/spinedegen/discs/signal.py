@@ -93,9 +93,9 @@ def disc_histogram(column: Column, mask: Image, reference: Array) -> Histogram:
     image = thin_slices(denoised(column, mask.grid))
     inside = resample(mask, image.grid, extend=True).array >= 0.5
     reach = np.maximum(np.round(1 / image.grid.spacing), [0, 1, 1]).astype(int)
-    ball = (
-        np.stack(np.mgrid[tuple(slice(-r, r + 1) for r in reach)], -1) ** 2 / np.maximum(reach, 1) ** 2
-    ).sum(-1) <= 1
+    ball = (np.stack(np.mgrid[tuple(slice(-r, r + 1) for r in reach)], -1) ** 2 / np.maximum(reach, 1) ** 2).sum(
+        -1
+    ) <= 1
     values = column.matched(image.array[ndimage.binary_erosion(inside, ball, border_value=1)], reference)
     if len(values) < 20 or np.ptp(values) == 0:
         raise NotMeasurable("Too little of this disc is left after eroding it by 1 mm.")

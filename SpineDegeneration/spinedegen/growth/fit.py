@@ -128,9 +128,7 @@ def _estimate(
     return *fit_weibull(ages, np.where(h.formed, ages, np.inf), weights, start), mu, sigma
 
 
-def fit_weibull(
-    low: Array, high: Array, weights: Array, start: tuple[float, float] = (55, 3)
-) -> tuple[float, float]:
+def fit_weibull(low: Array, high: Array, weights: Array, start: tuple[float, float] = (55, 3)) -> tuple[float, float]:
     """Scale and shape for events between `low` and `high`: equal if exact (Equation 6), `high` infinite if censored."""
     exact, bounded = low == high, np.isfinite(high) & (low < high)
     log_low, log_high = np.log(np.maximum(low, 1e-9)), np.log(high[bounded])
@@ -145,9 +143,7 @@ def fit_weibull(
         value = share[exact] @ (x[1] + z[exact]) - share @ hazard + share[bounded] @ np.log(-np.expm1(-gap))
         by_scale = b * (share @ hazard - share[exact].sum() - pull @ gap)
         by_shape = (
-            share[exact] @ (1 + z[exact])
-            - share @ (hazard * z)
-            + pull @ (hazard_high * z_high - (hazard * z)[bounded])
+            share[exact] @ (1 + z[exact]) - share @ (hazard * z) + pull @ (hazard_high * z_high - (hazard * z)[bounded])
         )
         return -value, -np.array([by_scale, by_shape])
 

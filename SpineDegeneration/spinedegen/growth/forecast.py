@@ -83,8 +83,7 @@ class Forecast:
         ranges = ["", *(f"{low:.1f} to {high:.1f}" for low, high in self.plan_years_range or ())]
         start = "From age" if self.state == "population" else "From year"
         rows = [
-            {"Stage": s, start: at, "Chance to be below the threshold": p}
-            for s, at, p in zip(STAGES, ends, chances)
+            {"Stage": s, start: at, "Chance to be below the threshold": p} for s, at, p in zip(STAGES, ends, chances)
         ]
         if self.plan_years_range:
             rows = [row | {"With measuring error": text} for row, text in zip(rows, ranges)]
@@ -116,9 +115,7 @@ def forecast(
     if ori:
         own, rise = replace(model, mu=own_rate(model, ori, earlier, error)), limit - ori
         plan = own.years_until(rise, first), own.years_until(rise, second)
-        spans = tuple(
-            (own.years_until(rise - error, p), own.years_until(rise + error, p)) for p in probabilities
-        )
+        spans = tuple((own.years_until(rise - error, p), own.years_until(rise + error, p)) for p in probabilities)
         years = np.linspace(0, np.clip(1.6 * plan[1], 10, 100), 101)
         curves = (
             [curve(rise, years) for curve in (own.below, own.never_reached, own.passage_density)]
@@ -132,9 +129,7 @@ def forecast(
         remaining = model.mean_threshold_age(limit, start) - start
         plan = (_falls_to(model, limit, start, first), _falls_to(model, limit, start, second))
         years = np.linspace(0, max(10, 1.6 * plan[1]), 81)
-        curves = [
-            model.survival(limit, start + years, start, first_passage=passage) for passage in (False, True)
-        ]
+        curves = [model.survival(limit, start + years, start, first_passage=passage) for passage in (False, True)]
         curves.append(model.threshold_age_density(limit, start + years, start))
         band = _band_before_formation(model, start)
     below, passage, density = curves
@@ -172,9 +167,7 @@ def _falls_to(model: GrowthModel, threshold: float, start: float, probability: f
     low, high = 0.0, 4 * model.mean_threshold_age(threshold) + model.years_until(threshold, probability / 2)
     for _ in range(4):
         years = np.linspace(low, high, 17)
-        past = int(
-            np.argmax(np.append(model.survival(threshold, start + years[1:-1], start), 0) < probability)
-        )
+        past = int(np.argmax(np.append(model.survival(threshold, start + years[1:-1], start), 0) < probability))
         low, high = years[past : past + 2]
     return float(low + high) / 2
 
@@ -196,11 +189,7 @@ def _check(
     error: float,
     probabilities: Sequence[float],
 ) -> None:
-    limits = [
-        ("index", ori, 0, LARGEST_INDEX),
-        ("age", age, 0, OLDEST),
-        ("threshold", threshold, 0.001, LARGEST_INDEX),
-    ]
+    limits = [("index", ori, 0, LARGEST_INDEX), ("age", age, 0, OLDEST), ("threshold", threshold, 0.001, LARGEST_INDEX)]
     limits += [("vertebra's width in mm", width_mm, 5, 100), ("measuring error", error, 0, 0.5)]
     limits += [("earlier index", then, 0, LARGEST_INDEX) for _, then in earlier]
     limits += [("time since an earlier film, in years,", years, 0.01, OLDEST) for years, _ in earlier]

@@ -32,22 +32,20 @@ class GrowthModel:
     def __post_init__(self) -> None:
         positive = all(0 < value < math.inf for value in (self.a, self.b, self.mu, self.sigma))
         if self.region not in CLINICAL_THRESHOLDS or not positive or not 0 <= self.rate_sd < math.inf:
-            raise InputError(
-                "A growth model needs the region cervical or lumbar, and a, b, mu and sigma above 0."
-            )
+            raise InputError("A growth model needs the region cervical or lumbar, and a, b, mu and sigma above 0.")
 
     @classmethod
-    def load(cls, path: Path | str) -> GrowthModel:
+    def load(cls, path: Path | str, region: str) -> GrowthModel:
         path = Path(path) / "model.json" if Path(path).is_dir() else Path(path)
         try:
             content = json.loads(path.read_text(encoding="utf-8-sig"))
             if content["format"] != FORMAT:
                 raise InputError(f"{path.name} needs another version of SpineDegeneration.")
+            if (own := content["growth_model"]["region"]) != region:
+                raise InputError(f"That model was fitted to {own} vertebrae, not {region} ones.")
             return cls(**content["growth_model"])
         except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError) as error:
-            raise InputError(
-                f"{path.name} is not a growth model. Use the model.json that a fit wrote."
-            ) from error
+            raise InputError(f"{path.name} is not a growth model. Use the model.json that a fit wrote.") from error
 
     def to_dict(self) -> dict:
         return {"format": FORMAT, "growth_model": asdict(self)}
@@ -60,9 +58,7 @@ class GrowthModel:
 
     def never_reached(self, rise: float, years: Array) -> Array:
         """The probability that it has been under it all along: the inverse Gaussian's survival."""
-        returned = np.exp(
-            2 * self.mu * rise / self.sigma**2 + log_ndtr(-(rise + self.mu * years) / self._sd(years))
-        )
+        returned = np.exp(2 * self.mu * rise / self.sigma**2 + log_ndtr(-(rise + self.mu * years) / self._sd(years)))
         return np.clip(self.below(rise, years) - returned, 0, 1)
 
     def passage_density(self, rise: float, years: Array) -> Array:
@@ -90,9 +86,7 @@ class GrowthModel:
         """Equation 3, with the square that the paper's print lacks."""
         return self._over_formation(lambda years: self.passage_density(threshold, years), ages, free_until)
 
-    def survival(
-        self, threshold: float, ages: Array, free_until: float = 0.0, *, first_passage: bool = False
-    ) -> Array:
+    def survival(self, threshold: float, ages: Array, free_until: float = 0.0, *, first_passage: bool = False) -> Array:
         """Equation 4 or, with `first_passage`, the survival that goes with Equation 3."""
         curve = self.never_reached if first_passage else self.below
         return 1 - self._over_formation(lambda years: 1 - curve(threshold, years), ages, free_until)
@@ -105,10 +99,7 @@ class GrowthModel:
             return self.a * math.gamma(1 + 1 / self.b)
         hazards = (_NODES + 1) * 20  # the cumulative hazard after `free_until` is exponential
         return float(
-            20
-            * _WEIGHTS
-            * np.exp(-hazards)
-            @ (self.a * ((free_until / self.a) ** self.b + hazards) ** (1 / self.b))
+            20 * _WEIGHTS * np.exp(-hazards) @ (self.a * ((free_until / self.a) ** self.b + hazards) ** (1 / self.b))
         )
 
     def mean_threshold_age(self, threshold: float, free_until: float = 0.0) -> float:

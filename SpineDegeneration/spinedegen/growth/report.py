@@ -52,11 +52,7 @@ def write_forecast(result: Forecast, out: Path | str) -> None:
         f"({result.threshold_source}). It is reached after {result.mean_remaining_years:.1f} years on average. "
         "The plan follows the paper's curve, the chance to be below the threshold at that time."
     )
-    body = [
-        page.tag("p", facts),
-        page.table(result.summary()),
-        page.row(*map(drawing.chart, forecast_charts(result))),
-    ]
+    body = [page.tag("p", facts), page.table(result.summary()), page.row(*map(drawing.chart, forecast_charts(result)))]
     with folder.result_folder(out) as scratch:
         folder.write_json(scratch / folder.RESULT, content)
         folder.write_csv(scratch / folder.MEASUREMENTS, [row])
@@ -67,9 +63,7 @@ def write_cohort(result: CohortResult, out: Path | str) -> None:
     content, model = result.to_dict(), result.fit.model
     ages = np.linspace(1, result.visits.age.max(), 80)
     reaching = [
-        Series(
-            "model: first passage", ages, model.survival(result.threshold, ages, first_passage=True), ORANGE
-        ),
+        Series("model: first passage", ages, model.survival(result.threshold, ages, first_passage=True), ORANGE),
         Series("model: below threshold", ages, model.survival(result.threshold, ages)),
     ]
     charts = [
@@ -88,36 +82,26 @@ def write_cohort(result: CohortResult, out: Path | str) -> None:
     ]
     body = [page.table(result.summary())]
     if later := result.held_out:
-        some, ends = (
-            slice(None, None, 1 + len(later.observed) // MOST_POINTS),
-            np.array([0, later.predicted.max()]),
-        )
+        some, ends = (slice(None, None, 1 + len(later.observed) // MOST_POINTS), np.array([0, later.predicted.max()]))
         series = [
             Series("", later.predicted[some], later.observed[some], BLUE, "points"),
             Series("", ends, ends, GREY, "dashed"),
         ]
         charts.append(Chart("Later visits, held out", "predicted index", "observed index", series))
-        body.append(
-            page.table([{name.replace("_", " "): value for name, value in content["held_out"].items()}])
-        )
+        body.append(page.table(page.worded([content["held_out"]])))
     with folder.result_folder(out) as scratch:
         folder.write_json(scratch / folder.RESULT, content)
         folder.write_json(scratch / "model.json", model.to_dict())
         folder.write_csv(scratch / folder.MEASUREMENTS, result.summary())
         page.write_page(
-            scratch / folder.REPORT,
-            "Growth model of a cohort",
-            content,
-            [*body, page.row(*map(drawing.chart, charts))],
+            scratch / folder.REPORT, "Growth model of a cohort", content, [*body, page.row(*map(drawing.chart, charts))]
         )
 
 
 def _steps(curve: Curve) -> list[Series]:
     some = slice(None, None, 1 + len(curve.ages) // MOST_POINTS)
     x = np.repeat(curve.ages[some], 2)
-    survival, low, high = (
-        np.repeat(np.append(1, v[some]), 2)[1:-1] for v in (curve.survival, curve.low, curve.high)
-    )
+    survival, low, high = (np.repeat(np.append(1, v[some]), 2)[1:-1] for v in (curve.survival, curve.low, curve.high))
     return [
         Series("95% band", np.append(x, x[::-1]), np.append(low, high[::-1]), GREY, "area"),
         Series("Kaplan–Meier", x, survival, RED),

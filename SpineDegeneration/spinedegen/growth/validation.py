@@ -47,9 +47,7 @@ class CohortResult:
         model, later, curve = self.fit.model, self.held_out, self.threshold_curve
         missing = {} if later else {"held_out": "Too few later visits are left to hold out."}
         missing |= {} if self.fit.intervals else {"intervals": "No bootstrap was asked for."}
-        expected = model.survival(
-            self.threshold, curve.ages[:: max(1, len(curve.ages) // 500)], first_passage=True
-        )
+        expected = model.survival(self.threshold, curve.ages[:: max(1, len(curve.ages) // 500)], first_passage=True)
         gap = abs(expected - curve.survival[:: max(1, len(curve.ages) // 500)]).max()
         return {
             **envelope("cohort fit", {"growth": model.source}, [MEANING, *self.warnings], missing),
@@ -67,9 +65,7 @@ class CohortResult:
             and {
                 "after_years": later.after_years,
                 "visits": len(later.observed),
-                "share_in_95_percent_band": float(
-                    (abs(later.observed - later.predicted) <= later.half_band).mean()
-                ),
+                "share_in_95_percent_band": float((abs(later.observed - later.predicted) <= later.half_band).mean()),
                 "rmse": float(np.sqrt(((later.observed - later.predicted) ** 2).mean())),
             },
         }
@@ -96,9 +92,7 @@ def analyze_cohort(
 ) -> CohortResult:
     """Fit a table of visits. Without `threshold`, the check uses the median index, which many vertebrae reach."""
     if not 0 <= bootstrap <= 100_000 or (threshold is not None and not 0 < threshold <= 2):
-        raise InputError(
-            "The bootstrap takes 0 to 100,000 samples, and the threshold must be above 0 and at most 2."
-        )
+        raise InputError("The bootstrap takes 0 to 100,000 samples, and the threshold must be above 0 and at most 2.")
     visits, warnings = read_visits(table, region)
     fit, histories = fit_cohort(visits, region, formation, bootstrap), Histories.of(visits)
     if visits.patient.max() + 1 < FEW_PATIENTS:
@@ -153,6 +147,4 @@ def _hold_out(visits: Visits, histories: Histories, region: str) -> HeldOut | No
         return None
     last = np.maximum.accumulate(np.where(later, 0, np.arange(len(later))))[later]
     years = visits.age[later] - visits.age[last]
-    return HeldOut(
-        cut, visits.ori[last] + model.mu * years, visits.ori[later], 1.96 * model.sigma * np.sqrt(years)
-    )
+    return HeldOut(cut, visits.ori[last] + model.mu * years, visits.ori[later], 1.96 * model.sigma * np.sqrt(years))

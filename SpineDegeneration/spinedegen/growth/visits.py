@@ -63,9 +63,7 @@ def read_visits(path: Path | str, region: str) -> tuple[Visits, list[str]]:
             raise row.error(f"the age is {age:g} years. It must be above 0 and at most {OLDEST}.")
         if not row.text("patient"):
             raise row.error("the patient is empty.")
-        before, first = seen.setdefault(
-            (row.text("patient").casefold(), row.text("level").upper(), age), (ori, row)
-        )
+        before, first = seen.setdefault((row.text("patient").casefold(), row.text("level").upper(), age), (ori, row))
         if before != ori:
             raise row.error(f"this visit already has the index {before:g}, in row {first.line}.")
     patients, levels, ages = map(np.array, zip(*seen))

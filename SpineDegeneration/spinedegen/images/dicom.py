@@ -1,6 +1,7 @@
 """A DICOM series or radiograph as an image."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,21 +18,19 @@ from spinedegen.images.limits import check_size
 from spinedegen.images.read import picture
 
 
-def read_dicom(path: Path, series: str | None, want: str) -> Image:
+def read_dicom(paths: Sequence[Path], series: str | None, want: str) -> Image:
     try:
         with warnings.catch_warnings(action="ignore"):  # scanners break the standard in harmless ways
-            return _read_stack(choose_stack(find_stacks(path), series, want))
+            return _read_stack(choose_stack(find_stacks(paths), series, want))
     except InputError:
         raise
     except (ValueError, TypeError, AttributeError, IndexError) as error:
-        raise InputError(f"{path.name} has a damaged or incomplete DICOM header ({error}).") from error
+        raise InputError(f"{paths[0].name} has a damaged or incomplete DICOM header ({error}).") from error
 
 
 def film_scale(header: pydicom.Dataset) -> tuple[tuple[float, float], str | None]:
     """A radiograph's row and column spacing, and where it comes from (PS3.3 section 10.7)."""
-    pixel, imager, aspect = (
-        _pair(header, n) for n in ("PixelSpacing", "ImagerPixelSpacing", "PixelAspectRatio")
-    )
+    pixel, imager, aspect = (_pair(header, n) for n in ("PixelSpacing", "ImagerPixelSpacing", "PixelAspectRatio"))
     magnification = float(header.get("EstimatedRadiographicMagnificationFactor") or 0)
     if pixel and (header.get("PixelSpacingCalibrationType") or (imager and not np.allclose(pixel, imager))):
         return pixel, "calibrated PixelSpacing"
@@ -53,20 +52,15 @@ def _read_stack(stack: Stack) -> Image:
     header, first = stack.header, stack.frames[0]
     check_size(header.Rows * header.Columns, first.path.name, flat=True)
     check_size(
-        header.Rows * header.Columns * max(len(stack.frames), int(header.get("NumberOfFrames") or 1)),
-        stack.name,
+        header.Rows * header.Columns * max(len(stack.frames), int(header.get("NumberOfFrames") or 1)), stack.name
     )
-    acquisition = Acquisition(
-        header.get("Modality"), first.echo_time_ms, stack.name, files=(str(first.path),)
-    )
+    acquisition = Acquisition(header.get("Modality"), first.echo_time_ms, stack.name, files=(str(first.path),))
     if acquisition.modality in RADIOGRAPHS or first.orientation is None or first.position is None:
         spacing, source = film_scale(header)
         values = apply_voi_lut(apply_modality_lut(_stored_values(first.path)[first.index], header), header)
         if header.get("PhotometricInterpretation") == "MONOCHROME1":
             values = values.max() - values
-        return picture(
-            values.astype(np.float32), replace(acquisition, scale_source=source, oriented=False), spacing
-        )
+        return picture(values.astype(np.float32), replace(acquisition, scale_source=source, oriented=False), spacing)
 
     along_row, along_column = first.orientation
     normal = np.cross(along_row, along_column)
@@ -94,9 +88,7 @@ def _slice_step(positions: Array, stack: Stack) -> Array:
 
 
 def _rescaled(stored: Array, frame: Frame) -> Array:
-    slope, intercept = (
-        frame.get("PixelValueTransformationSequence", f"Rescale{n}") for n in ("Slope", "Intercept")
-    )
+    slope, intercept = (frame.get("PixelValueTransformationSequence", f"Rescale{n}") for n in ("Slope", "Intercept"))
     slope, intercept = float(slope or 1), float(intercept or 0)
     if frame.header.get("PhotometricInterpretation") == "MONOCHROME1":
         slope, intercept = -slope, -intercept
@@ -109,9 +101,7 @@ def _stored_values(path: Path) -> Array:
         dataset = pydicom.dcmread(path)
         syntax = dataset.file_meta.TransferSyntaxUID
         values = (
-            dataset.pixel_array
-            if pydicom.pixels.get_decoder(syntax).is_available
-            else _decoded_by_itk(path, dataset)
+            dataset.pixel_array if pydicom.pixels.get_decoder(syntax).is_available else _decoded_by_itk(path, dataset)
         )
     except (ValueError, RuntimeError, AttributeError, EOFError, OSError, NotImplementedError) as error:
         raise InputError(f"{path.name} cannot be read: its pixels are truncated or damaged.") from error
@@ -122,9 +112,7 @@ def _decoded_by_itk(path: Path, dataset: pydicom.Dataset) -> Array:
     """Lossless JPEG, for which pydicom ships no decoder. ITK inverts and rescales, and both are undone."""
     values = sitk.GetArrayFromImage(sitk.ReadImage(str(path), imageIO="GDCMImageIO")).astype(np.float32)
     frame = Frame(path, 0, dataset)
-    slope, intercept = (
-        frame.get("PixelValueTransformationSequence", f"Rescale{n}") for n in ("Slope", "Intercept")
-    )
+    slope, intercept = (frame.get("PixelValueTransformationSequence", f"Rescale{n}") for n in ("Slope", "Intercept"))
     values = np.round((values - float(intercept or 0)) / float(slope or 1)).astype(np.int32)
     inverted = dataset.PhotometricInterpretation == "MONOCHROME1"
     return (-1 if dataset.PixelRepresentation else 2**dataset.BitsStored - 1) - values if inverted else values

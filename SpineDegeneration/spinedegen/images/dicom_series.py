@@ -6,19 +6,24 @@ import re
 import struct
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pydicom
 from pydicom.errors import BytesLengthException, InvalidDicomError
+from pydicom.filereader import read_partial
+from pydicom.tag import Tag
 
 from spinedegen.arrays import Array
 from spinedegen.errors import InputError
 
 MAX_FILES = 20_000
+STUDY_UID = Tag("StudyInstanceUID")
+DAMAGED = (EOFError, OSError, ValueError, struct.error, BytesLengthException, NotImplementedError)
 RADIOGRAPHS = ("CR", "DX", "RF", "XA")
 
 
@@ -67,11 +72,7 @@ class Stack:
     @property
     def plane(self) -> str | None:
         orientation = self.frames[0].orientation
-        return (
-            None
-            if orientation is None
-            else ("sagittal", "coronal", "axial")[abs(np.cross(*orientation)).argmax()]
-        )
+        return None if orientation is None else ("sagittal", "coronal", "axial")[abs(np.cross(*orientation)).argmax()]
 
     @property
     def words(self) -> str:
@@ -82,12 +83,7 @@ class Stack:
     def name(self) -> str:
         """Built from coded fields alone: a free-text description can hold a patient's name."""
         echo = self.frames[0].echo_time_ms
-        facts = [
-            self.header.get("Modality"),
-            self.plane,
-            echo and f"TE {echo:g} ms",
-            f"{len(self.frames)} image(s)",
-        ]
+        facts = [self.header.get("Modality"), self.plane, echo and f"TE {echo:g} ms", f"{len(self.frames)} image(s)"]
         return f"series {self.key} ({', '.join(str(fact) for fact in facts if fact)})"
 
     @property
@@ -131,14 +127,25 @@ def read_header(path: Path) -> pydicom.Dataset | None:
             return pydicom.dcmread(path, stop_before_pixels=True)
     except InvalidDicomError:
         return None
-    except (EOFError, OSError, ValueError, struct.error, BytesLengthException, NotImplementedError) as error:
+    except DAMAGED as error:
         raise InputError(f"{path.name} cannot be read: the file is truncated or damaged.") from error
 
 
-def find_stacks(path: Path) -> list[Stack]:
-    if path.name.upper() == "DICOMDIR":
-        path = path.parent
-    files = [path] if path.is_file() else sorted(p for p in path.rglob("*") if p.is_file())
+def study_of(path: str) -> str | None:
+    """The study's UID, read without the rest of the header. None for a file that is not DICOM, or is damaged."""
+    try:
+        with warnings.catch_warnings(action="ignore"), Path(path).open("rb") as file:
+            header = read_partial(file, lambda tag, *_: tag > STUDY_UID, specific_tags=[STUDY_UID])
+            return str(header.get("StudyInstanceUID") or "") or None
+    except (InvalidDicomError, *DAMAGED):
+        return None
+
+
+def find_stacks(paths: Sequence[Path]) -> list[Stack]:
+    paths = [path.parent if path.name.upper() == "DICOMDIR" else path for path in paths]
+    path = paths[0]
+    found = (file for own in paths for file in ([own] if own.is_file() else own.rglob("*")) if file.is_file())
+    files = sorted(islice(found, MAX_FILES + 1))
     if len(files) > MAX_FILES:
         raise InputError(f"{path} holds more than {MAX_FILES:,} files. Choose one study's folder.")
     groups: dict[tuple, list[Frame]] = defaultdict(list)
@@ -146,14 +153,12 @@ def find_stacks(path: Path) -> list[Stack]:
     for frame in _frames(files):
         header, plane = frame.header, None
         if (orientation := frame.orientation) is not None:
-            plane = next(
-                (n for n, p in enumerate(planes) if np.allclose(p, orientation, atol=2e-3)), len(planes)
-            )
+            plane = next((n for n, p in enumerate(planes) if np.allclose(p, orientation, atol=2e-3)), len(planes))
             planes[plane:] = planes[plane:] or [orientation]
         single = None if plane is not None else (frame.path, frame.index)
-        groups[
-            header.get("SeriesInstanceUID"), plane, header.Rows, header.Columns, frame.echo_time_ms, single
-        ].append(frame)
+        groups[header.get("SeriesInstanceUID"), plane, header.Rows, header.Columns, frame.echo_time_ms, single].append(
+            frame
+        )
     if not groups:
         raise InputError(
             f"{path.name} holds no image that can be read: use DICOM, NIfTI, NRRD, MetaImage or a picture."
@@ -171,12 +176,10 @@ def find_stacks(path: Path) -> list[Stack]:
 def choose_stack(stacks: list[Stack], series: str | None, want: str) -> Stack:
     candidates = stacks
     if series is not None:
-        candidates = [
-            s for s in stacks if series in (s.key, s.key.split(".")[0], s.header.get("SeriesInstanceUID"))
-        ]
-    elif len({s.header.get("PatientID") for s in stacks}) > 1:
+        candidates = [s for s in stacks if series in (s.key, s.key.split(".")[0], s.header.get("SeriesInstanceUID"))]
+    elif len({(s.header.get("PatientID"), s.header.get("StudyInstanceUID")) for s in stacks}) > 1:
         raise InputError(
-            "The folder holds several patients. Choose one study's folder, or use spinedegen batch."
+            "The folder holds several patients or studies. Choose one study's folder, or use spinedegen batch."
         )
     for rule in (lambda s: not s.is_localiser, *WANTED[want]):
         candidates = [stack for stack in candidates if rule(stack)] or candidates

@@ -84,6 +84,10 @@ class Grid:
         origin = self.to_world(np.array([r.start for r in ranges]))
         return Grid.from_axes(tuple(map(len, ranges)), steps, origin)
 
+    def flat(self) -> Grid:
+        """A picture's grid where ITK and Slicer put it: along the axes, from the origin."""
+        return Grid.from_axes(self.shape, np.eye(3)[::-1] * [1, *self.spacing[1:]], np.zeros(3))
+
     def matches(self, other: Grid) -> bool:
         return self.shape == other.shape and bool(np.allclose(self.corners, other.corners, atol=0.02))
 

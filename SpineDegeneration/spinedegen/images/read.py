@@ -3,6 +3,7 @@
 import gzip
 import math
 import zlib
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -28,16 +29,21 @@ VOLUMES = {
 
 
 def read_image(
-    path: Path | str, mm_per_pixel: float | None = None, *, series: str | None = None, want: str = "any"
+    source: Path | str | Sequence[Path],
+    mm_per_pixel: float | None = None,
+    *,
+    series: str | None = None,
+    want: str = "any",
 ) -> Image:
-    """Read a DICOM folder or file, NIfTI, NRRD, MetaImage, PNG, JPEG or TIFF.
+    """Read a DICOM folder, file or list of files, NIfTI, NRRD, MetaImage, PNG, JPEG or TIFF.
 
     `mm_per_pixel` is the scale of a 2D image. Among several DICOM series, `series` names one;
     otherwise `want` says which kind to look for (see `dicom_series.WANTED`).
     """
-    path = Path(path)
-    if not path.exists():
-        raise InputError(f"{path} does not exist.")
+    paths = [Path(source)] if isinstance(source, Path | str) else list(source)
+    if absent := next((path for path in paths if not path.exists()), None):
+        raise InputError(f"{absent} does not exist.")
+    path = paths[0]
     if path.is_file() and path.name.lower().endswith(PICTURES):
         image = _read_picture(path)
     elif path.is_file() and path.name.lower().endswith(tuple(VOLUMES)):
@@ -45,7 +51,7 @@ def read_image(
     else:
         from spinedegen.images.dicom import read_dicom  # pydicom is slow to import
 
-        image = read_dicom(path, series, want)
+        image = read_dicom(paths, series, want)
     if image.array.dtype.kind == "f" and not np.isfinite(image.array).all():
         image = image.with_array(np.nan_to_num(image.array, posinf=0, neginf=0))
     return image if mm_per_pixel is None else with_scale(image, mm_per_pixel)

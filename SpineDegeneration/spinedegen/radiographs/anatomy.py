@@ -9,12 +9,7 @@ import numpy as np
 
 from spinedegen.arrays import Array, unit
 
-LEVELS = (
-    *(f"C{n}" for n in range(2, 8)),
-    *(f"T{n}" for n in range(1, 13)),
-    *(f"L{n}" for n in range(1, 6)),
-    "S1",
-)
+LEVELS = (*(f"C{n}" for n in range(2, 8)), *(f"T{n}" for n in range(1, 13)), *(f"L{n}" for n in range(1, 6)), "S1")
 CERVICAL, LUMBAR = LEVELS[:6], LEVELS[18:]
 CORNERS = ("superior_anterior", "superior_posterior", "inferior_posterior", "inferior_anterior")
 SUPERIOR = ("superior_anterior", "superior_middle", "superior_posterior")
@@ -65,10 +60,7 @@ class Frame:
         if level != "C2":
             return self
         return Frame(
-            self.centre + self.size * (0.1 * self.back - 0.55 * self.down),
-            self.back,
-            self.down,
-            self.size * 1.9,
+            self.centre + self.size * (0.1 * self.back - 0.55 * self.down), self.back, self.down, self.size * 1.9
         )
 
     def to_local(self, points: Array) -> Array:
@@ -91,8 +83,6 @@ def corners_of(level: str, points: dict[str, Array]) -> Array | None:
     if level in ("C2", "S1") and {f"{own}_anterior", f"{own}_posterior"} <= points.keys():
         front, back = points[f"{own}_anterior"], points[f"{own}_posterior"]
         along = back - front
-        step = np.array([-along[1], along[0]]) * np.sign(along[0]) * height + (
-            0.4 * along if level == "C2" else 0
-        )
+        step = np.array([-along[1], along[0]]) * np.sign(along[0]) * height + (0.4 * along if level == "C2" else 0)
         points = {f"{other}_anterior": front + step, f"{other}_posterior": back + step, **points}
     return np.array([points[name] for name in CORNERS]) if set(CORNERS) <= points.keys() else None

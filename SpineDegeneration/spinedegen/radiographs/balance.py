@@ -31,9 +31,7 @@ class Spine:
                 raise NotMeasurable("The femoral heads have not been placed.")
             if level in self.hidden:
                 raise NotMeasurable(f"{level} is too faint, or hidden. Place its points if you can see it.")
-            raise NotMeasurable(
-                f"{level} has no {name} point." if level in self.points else f"{level} was not found."
-            )
+            raise NotMeasurable(f"{level} has no {name} point." if level in self.points else f"{level} was not found.")
         return self.points[level][name] * [self.forward, 1]
 
     def tilt(self, level: str, endplate: str) -> float:
@@ -60,9 +58,7 @@ class Spine:
     def pelvic_tilt(self) -> float:
         self.point("hips", next(iter(self.points.get("hips") or an.POINTS["hips"])))
         hips = np.mean([self.point("hips", name) for name in self.points["hips"]], axis=0)
-        forward, down = (
-            hips - (self.point("S1", "superior_anterior") + self.point("S1", "superior_posterior")) / 2
-        )
+        forward, down = hips - (self.point("S1", "superior_anterior") + self.point("S1", "superior_posterior")) / 2
         return float(np.degrees(np.arctan2(forward, down)))
 
 
@@ -89,10 +85,7 @@ MEASUREMENTS: dict[str, tuple[str, Callable[[Spine], float]]] = {
         "T1 slope − lordosis",
         lambda s: s.upright(s.tilt("T1", "superior")) - _cervical_lordosis(s),
     ),
-    "t4_t12_kyphosis_deg": (
-        "T4–T12 kyphosis",
-        lambda s: s.tilt("T4", "superior") - s.tilt("T12", "inferior"),
-    ),
+    "t4_t12_kyphosis_deg": ("T4–T12 kyphosis", lambda s: s.tilt("T4", "superior") - s.tilt("T12", "inferior")),
     "l1_s1_lordosis_deg": ("L1–S1 lordosis", _lumbar_lordosis),
     "sacral_slope_deg": ("Sacral slope", lambda s: s.upright(s.tilt("S1", "superior"))),
     "c7_s1_sva_mm": ("C7–S1 SVA", lambda s: s.sva_mm(s.centre("C7"), "S1")),

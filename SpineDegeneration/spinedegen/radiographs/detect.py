@@ -17,9 +17,7 @@ BODY_PIXELS = 28
 LEAST_HEAT = 0.1
 MOST_CANDIDATES = 80
 THORACIC = slice(an.LEVELS.index("T3"), an.LEVELS.index("T12"))
-NOT_A_SPINE = (
-    "No cervical or lumbar spine was found. The picture must be a lateral radiograph that shows C2 or S1."
-)
+NOT_A_SPINE = "No cervical or lumbar spine was found. The picture must be a lateral radiograph that shows C2 or S1."
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,9 +38,7 @@ class Body:
 
     @property
     def size(self) -> float:
-        return float(
-            np.linalg.norm(self.corners[1] + self.corners[2] - self.corners[0] - self.corners[3]) / 2
-        )
+        return float(np.linalg.norm(self.corners[1] + self.corners[2] - self.corners[0] - self.corners[3]) / 2)
 
 
 @dataclass(frozen=True)
@@ -74,16 +70,12 @@ def detect(film: Film, models: ModelSet) -> Chain:
     ]
     chain = best_chain(_merged(views, 4))
     bodies = {an.LEVELS[n]: body for n, body in chain.items()}
-    ends = [
-        [bodies[level].heat for level in region if level in bodies] for region in (an.CERVICAL, an.LUMBAR)
-    ]
+    ends = [[bodies[level].heat for level in region if level in bodies] for region in (an.CERVICAL, an.LUMBAR)]
     if max(sum(sorted(heats)[-4:]) for heats in ends) < 1.7:
         raise InputError(NOT_A_SPINE)
     facing = sum(body.faces_right * body.heat for body in chain.values()) > 0
     return Chain(
-        bodies,
-        bool(facing),
-        {an.LEVELS[n]: min(1, b.heat / 0.6) * _naming(chain, n) for n, b in chain.items()},
+        bodies, bool(facing), {an.LEVELS[n]: min(1, b.heat / 0.6) * _naming(chain, n) for n, b in chain.items()}
     )
 
 
@@ -114,11 +106,7 @@ def _look(film: Film, centre: Array, extent: Array, step: float, models: ModelSe
         heat = sigmoid(scores[an.HEAT])
         for row, column in np.argwhere((heat > LEAST_HEAT) & (heat == ndimage.maximum_filter(heat, 3))):
             own = scores[:, row, column]
-            quad = (
-                own[an.OFFSETS].reshape(4, 2) * an.OFFSET_PIXELS
-                + np.array([column, row]) * an.DETECTOR_STRIDE
-                + 1.5
-            )
+            quad = own[an.OFFSETS].reshape(4, 2) * an.OFFSET_PIXELS + np.array([column, row]) * an.DETECTOR_STRIDE + 1.5
             if mirrored:
                 quad = (quad * [-1, 1] + [columns - 1, 0])[[1, 0, 3, 2]]
             facing = float(own[an.FACES_RIGHT]) * (-1 if mirrored else 1)
@@ -132,9 +120,7 @@ def _merged(bodies: list[Body], views: int) -> list[Body]:
     """One body for each group of sightings. One that only some of the views show loses heat."""
     groups: list[list[Body]] = []
     for body in sorted(bodies, key=lambda b: -b.heat)[: MOST_CANDIDATES * views * 2]:
-        near = (
-            group for group in groups if np.linalg.norm(group[0].centre - body.centre) < 0.3 * group[0].size
-        )
+        near = (group for group in groups if np.linalg.norm(group[0].centre - body.centre) < 0.3 * group[0].size)
         if group := next(near, None):
             group.append(body)
         else:
@@ -147,9 +133,7 @@ def _merged(bodies: list[Body], views: int) -> list[Body]:
         )
         return Body(corners, heats[:views].sum() / views, float(facing), levels)
 
-    return sorted((b for b in map(mean, groups) if b.heat > LEAST_HEAT), key=lambda b: -b.heat)[
-        :MOST_CANDIDATES
-    ]
+    return sorted((b for b in map(mean, groups) if b.heat > LEAST_HEAT), key=lambda b: -b.heat)[:MOST_CANDIDATES]
 
 
 def best_chain(bodies: list[Body]) -> dict[int, Body]:
@@ -190,16 +174,11 @@ def _links(upper: Body, lower: Body, down: Array) -> list[tuple[int, float]]:
     if distance > 5 * size or unit(step) @ unit(down) < 0.6:
         return []
     pitch = (
-        np.mean([np.linalg.norm(b.corners[2:].mean(0) - b.corners[:2].mean(0)) for b in (upper, lower)])
-        + 0.25 * size
+        np.mean([np.linalg.norm(b.corners[2:].mean(0) - b.corners[:2].mean(0)) for b in (upper, lower)]) + 0.25 * size
     )
     shape = 8 * (1 - unit(step) @ unit(down)) + 8 * np.log(upper.size / lower.size) ** 2
     errors = {skip: np.log(distance / pitch / skip) for skip in (1, 2, 3, 4)}
-    return [
-        (skip, shape + 14 * error**2 + 1.5 * (skip - 1))
-        for skip, error in errors.items()
-        if abs(error) < 0.42
-    ]
+    return [(skip, shape + 14 * error**2 + 1.5 * (skip - 1)) for skip, error in errors.items() if abs(error) < 0.42]
 
 
 def _naming(chain: dict[int, Body], level: int) -> float:

@@ -31,9 +31,7 @@ class Film:
             raise InputError("This is a 3D volume, not a radiograph.")
         array = image.array[0]
         if min(array.shape) < SMALLEST_PIXELS:
-            raise InputError(
-                f"The picture has {array.shape[1]} × {array.shape[0]} pixels, too few to show a spine."
-            )
+            raise InputError(f"The picture has {array.shape[1]} × {array.shape[0]} pixels, too few to show a spine.")
         step = max(1, max(array.shape) // 400)
         rows = array[::step]
         low, high = np.percentile([rows[:, ::step], rows[:, ::-step]], [0.1, 99.9])  # the same when mirrored
@@ -69,6 +67,4 @@ class Film:
     def crop(self, frame: Frame, pixels: int, body_pixels: float) -> Array:
         """A square around a vertebra, upright and facing left, in which its size is `body_pixels`."""
         corner = frame.to_picture(np.full(2, -(pixels - 1) / 2 / body_pixels))
-        return self.window(
-            corner, np.array([frame.back, frame.down]) * frame.size / body_pixels, (pixels, pixels)
-        )
+        return self.window(corner, np.array([frame.back, frame.down]) * frame.size / body_pixels, (pixels, pixels))

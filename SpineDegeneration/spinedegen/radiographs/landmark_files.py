@@ -58,8 +58,7 @@ def write_markups(marks: Marks, grid: Grid, path: Path) -> None:
     def markup(kind: str, name: str, labelled: list[tuple[str, Array]]) -> dict[str, Any]:
         description = f"{SPACING} {spacing[0]:.9g} {spacing[1]:.9g}"
         control = [
-            {"label": label, "description": description, "position": [*xy * spacing, 0.0]}
-            for label, xy in labelled
+            {"label": label, "description": description, "position": [*xy * spacing, 0.0]} for label, xy in labelled
         ]
         return {"type": kind, "name": name, "coordinateSystem": "LPS", "controlPoints": control}
 
@@ -84,9 +83,7 @@ def read_marks(path: Path | str, spacing: Array, image_name: str = "") -> Marks:
             if not several or Path(row.text("image")).name == image_name:
                 marks.add_row(row)
     elif path.stat().st_size > MAX_BYTES:
-        raise InputError(
-            f"{path.name} is larger than the limit of {MAX_BYTES // 1_000_000} MB for landmarks."
-        )
+        raise InputError(f"{path.name} is larger than the limit of {MAX_BYTES // 1_000_000} MB for landmarks.")
     else:
         try:
             _read_json(json.loads(path.read_text(encoding="utf-8-sig")), spacing, marks)
@@ -103,17 +100,13 @@ def _read_json(content: dict[str, Any], spacing: Array, marks: Marks) -> None:
     if "shapes" in content:  # CSXA, whose films all face left
         words = {"top": "superior", "bottom": "inferior", "left": "anterior", "right": "posterior"}
         for shape in content["shapes"]:
-            marks.add_labelled(
-                " ".join(words.get(w, w) for w in shape["label"].lower().split()), shape["points"][0]
-            )
+            marks.add_labelled(" ".join(words.get(w, w) for w in shape["label"].lower().split()), shape["points"][0])
     elif "markups" in content:
         controls = [point for markup in content["markups"] for point in markup.get("controlPoints", [])]
         stated = [text for point in controls if (text := point.get("description", "")).startswith(SPACING)]
         spacing = np.array(stated[0].removeprefix(SPACING).split(), float) if stated else spacing
         for markup in content["markups"]:
-            placed = [
-                p for p in markup.get("controlPoints", []) if p.get("positionStatus", "defined") == "defined"
-            ]
+            placed = [p for p in markup.get("controlPoints", []) if p.get("positionStatus", "defined") == "defined"]
             sign = -1 if markup.get("coordinateSystem") == "RAS" else 1
             pixels = [np.array(point["position"][:2], float) * sign / spacing for point in placed]
             if markup["type"] == "ClosedCurve" and len(placed) > 3:

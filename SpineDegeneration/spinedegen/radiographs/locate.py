@@ -23,6 +23,9 @@ LEAST_CONTRAST, FULL_CONTRAST = 0.17, 0.33
 ENDPLATES = {an.SUPERIOR: [0, 1], an.INFERIOR: [3, 2]}
 LEAST_IMPLANT_AREA = 0.06
 SURE = 0.8
+UNCERTAIN = {
+    name: f"The {name} levels are uncertain. Check their names on the film." for name in ("cervical", "lumbar")
+}
 
 
 @dataclass
@@ -62,9 +65,7 @@ def locate(film: Film, models: ModelSet) -> tuple[Marks, Findings]:
     for name, region in (("cervical", an.CERVICAL), ("lumbar", an.LUMBAR)):
         own = [chain.confidence[level] for level in region if level in marks.points]
         if own and (np.median(own) < SURE or region[0 if name == "cervical" else -1] not in chain.bodies):
-            findings.warnings.append(
-                f"The {name} levels are uncertain. Check their names on the annotated film."
-            )
+            findings.warnings.append(UNCERTAIN[name])
     return marks, findings
 
 
@@ -77,14 +78,8 @@ def _visible_endplates(film: Film, refined: dict[str, Refined]) -> set[tuple[str
     }
     visible = set()
     for (level, names), value in contrast.items():
-        region = [
-            other
-            for (name, _), other in contrast.items()
-            if (name in an.LEVELS[:9]) == (level in an.LEVELS[:9])
-        ]
-        share = (
-            value / max(float(np.percentile(region, 75)), 1e-9) * (2 if level in ("L5", "S1") else 1)
-        )  # the pelvis
+        region = [other for (name, _), other in contrast.items() if (name in an.LEVELS[:9]) == (level in an.LEVELS[:9])]
+        share = value / max(float(np.percentile(region, 75)), 1e-9) * (2 if level in ("L5", "S1") else 1)  # the pelvis
         doubt = np.sqrt(np.mean(refined[level].doubt[ENDPLATES[names]] ** 2))
         if share > LEAST_CONTRAST and doubt < MOST_DOUBT * min(1, share / FULL_CONTRAST):
             visible.add((level, names))

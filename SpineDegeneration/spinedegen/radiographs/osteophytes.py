@@ -46,9 +46,7 @@ def measure_osteophytes(corners: Array, contour: Array) -> Osteophytes:
     on_back = (contour - corners[1]) @ back / (back @ back)
     wall = (on_back > 0.2) & (on_back < 0.8) & (ahead < 0.6 * (corners[1:3] - m).mean(0) @ outward)
     middle_front, middle_back = (m + n) / 2, corners[1:3].mean(0)
-    ends = [
-        outline.crossing(contour, point, middle_back - middle_front) for point in (middle_front, middle_back)
-    ]
+    ends = [outline.crossing(contour, point, middle_back - middle_front) for point in (middle_front, middle_back)]
     if not wall.any() or ends[0] is None or ends[1] is None or np.allclose(ends[0], ends[1]):
         raise NotMeasurable("The contour does not fit the corners. Correct one or the other.")
     width, diameter = -ahead[wall].max(), np.linalg.norm(ends[0] - ends[1])
@@ -64,14 +62,10 @@ def measure_osteophytes(corners: Array, contour: Array) -> Osteophytes:
         outside = np.hypot(np.maximum(ahead[near], 0), np.maximum(beyond, 0))
         far = contour[near][outside.argmax()] - corner
         direction = float(np.degrees(np.arctan2(far @ away, far @ outward)))
-        return Spur(
-            reach / width, float(outside.max() / diameter), tip, float(outside.max() / width), direction
-        )
+        return Spur(reach / width, float(outside.max() / diameter), tip, float(outside.max() / width), direction)
 
     superior = spur(m, corners[1], -down, along < CORNER_SHARE)
     inferior = spur(n, corners[2], down, along > 1 - CORNER_SHARE)
     through = np.array([m - 0.2 * (n - m), n + 0.2 * (n - m)])
-    lines = np.array(
-        [through + outward * width * share for share in (0, -1, max(superior.ori, inferior.ori))]
-    )
+    lines = np.array([through + outward * width * share for share in (0, -1, max(superior.ori, inferior.ori))])
     return Osteophytes(superior, inferior, float(width), lines)

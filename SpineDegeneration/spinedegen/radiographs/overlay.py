@@ -60,8 +60,7 @@ def sinquad_strokes(result: XrayResult, level: str | None = None) -> list[Stroke
         if (shape := vertebra.shape) and level in (None, vertebra.level):
             path = shape.path
             strokes += [
-                Stroke(path[run.start : run.stop + 1], SINQUADS[run.value])
-                for run in shape.description.sinquads
+                Stroke(path[run.start : run.stop + 1], SINQUADS[run.value]) for run in shape.description.sinquads
             ]
             for at, _ in shape.angles.values():
                 strokes.append(Stroke(path[np.clip([at - CHORD, at, at + CHORD], 0, len(path) - 1)], ANGLE))

@@ -30,9 +30,7 @@ class Refined:
 def refine(film: Film, level: str, corners: Array, models: ModelSet, *, recentre: bool = True) -> Refined:
     if recentre:
         frame = Frame.of(corners).for_crop(level)
-        corners = _with_own_corners(
-            level, frame.to_picture(_peaks(_run(film, level, [frame], models))[0][0, :4])
-        )
+        corners = _with_own_corners(level, frame.to_picture(_peaks(_run(film, level, [frame], models))[0][0, :4]))
     base = Frame.of(corners)
     frame = base.for_crop(level)
     frames = [_varied(frame, *view) for view in VIEWS[: 1 if level[0] == "T" and level != "T1" else None]]
@@ -74,22 +72,16 @@ def _peaks(scores: Array) -> tuple[Array, Array]:
 
 def _contour(film: Film, frames: list[Frame], logits: Array, centre: Array) -> Array | None:
     frame, middle = frames[0], (an.CROP - 1) / 2
-    at = frame.to_picture(
-        (np.moveaxis(np.indices((an.CROP, an.CROP)), 0, -1)[..., ::-1] - middle) / an.BODY_PIXELS
-    )
+    at = frame.to_picture((np.moveaxis(np.indices((an.CROP, an.CROP)), 0, -1)[..., ::-1] - middle) / an.BODY_PIXELS)
     share = np.zeros((an.CROP, an.CROP))
     for own, scores in zip(frames, logits):
         cells = (own.to_local(at) * an.BODY_PIXELS + middle - 0.5) / an.CROP_STRIDE
-        share += sigmoid(ndimage.map_coordinates(scores, cells.T[::-1], order=1, mode="nearest").T) / len(
-            frames
-        )
+        share += sigmoid(ndimage.map_coordinates(scores, cells.T[::-1], order=1, mode="nearest").T) / len(frames)
     parts = ndimage.label(share > 0.45)[0]
     column, row = np.round(frame.to_local(centre) * an.BODY_PIXELS + middle).astype(int)
     if not parts[row, column] or (parts == parts[row, column]).sum() < 200:
         return None
-    contour = outline.smoothed(
-        outline.resampled(outline.traced(parts == parts[row, column]), 2 * CONTOUR_POINTS), 0.9
-    )
+    contour = outline.smoothed(outline.resampled(outline.traced(parts == parts[row, column]), 2 * CONTOUR_POINTS), 0.9)
     # Statistical dominance marks the cortex whatever the local exposure; the contour may move one pixel to it.
     crop = ndimage.gaussian_filter(film.crop(frame, an.CROP, an.BODY_PIXELS), 0.8)
     dominance = outline.statistical_dominance(

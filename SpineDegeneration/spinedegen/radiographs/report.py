@@ -1,52 +1,58 @@
 """The files of a radiograph result."""
 
 from pathlib import Path
+from typing import Unpack
 
 import numpy as np
 import PIL.Image
 import PIL.ImageDraw
 
 from spinedegen.arrays import Array
-from spinedegen.images.image import Grid, Image
-from spinedegen.images.segmentation import BONE_COLOUR, VERTEBRA, Segment, write_segmentation
+from spinedegen.errors import InputError
+from spinedegen.images.image import Image
+from spinedegen.images.segmentation import BONE_COLOUR, VERTEBRA, Segment
 from spinedegen.radiographs import anatomy as an
 from spinedegen.radiographs import overlay
 from spinedegen.radiographs.film import Film
 from spinedegen.radiographs.landmark_files import write_markups
 from spinedegen.radiographs.result import Vertebra, XrayResult
+from spinedegen.radiographs.visits import course_charts
 from spinedegen.reports import drawing, folder, page
+from spinedegen.reports.scan_folder import Saving, scan_folder
 from spinedegen.reports.tidy import tidy_rows
 
-LANDMARKS = "landmarks.mrk.json"
 NOTE = (
     "The corner analysis sees new bone of any kind; it is no diagnosis. A spur along the spine suggests a "
     "syndesmophyte, and one that points outward an osteophyte. It was never validated on patients with syndesmophytes."
 )
 
 
-def write_result(
-    result: XrayResult, out: Path | str, *, corrected: bool = False, source: Path | None = None
-) -> None:
-    with folder.result_folder(out, corrected=corrected, source=source) as scratch:
-        content, film = result.to_dict(), Film.of(result.image)
-        folder.write_json(scratch / folder.RESULT, content)
-        folder.write_csv(
-            scratch / folder.MEASUREMENTS,
-            [row for row in tidy_rows(content) if not row["level"] or row["value"] not in (None, "")],
-        )
-        write_markups(result.marks, result.image.grid, scratch / LANDMARKS)
-        write_segmentation(*_segmentation(result), scratch / folder.SEGMENTATION)
+def write_result(result: XrayResult, out: Path | str, **saving: Unpack[Saving]) -> None:
+    if not result.marks.points:
+        raise InputError("The film has no landmarks.")
+    content, film = result.to_dict(), Film.of(result.image)
+    rows = [row for row in tidy_rows(content) if not row["level"] or row["value"] not in (None, "")]
+    picture = annotated(result, film)
+    with scan_folder(
+        out, content, rows, *_segmentation(result), result.image.acquisition, picture, **saving
+    ) as scratch:
+        write_markups(result.marks, result.image.grid, scratch / folder.LANDMARKS)
         scale = f"Scale: {content['scale_source'] or 'none'}. Posture: {content['posture']}."
-        body = [page.row(page.figure(annotated(result, film), scale), page.table(result.summary()))]
+        body = [page.row(page.figure(picture, scale), page.table(result.summary()))]
         if close_ups := [_close_up(result, film, v) for v in result.vertebrae if v.osteophytes or v.shape]:
             body += [page.tag("h2", "Vertebrae"), page.row(*close_ups), page.tag("p", NOTE)]
-        segments = [{name.replace("_", " "): value for name, value in row.items()} for row in result.segments]
-        body += [page.tag("h2", "Discs"), page.table(segments)]
+        body += [page.tag("h2", "Discs"), page.table(page.worded(result.segments))]
+        if result.course:
+            body += [
+                page.tag("h2", "Course"),
+                page.row(*map(drawing.chart, course_charts(result.course))),
+                page.table(page.worded(result.course)),
+            ]
         page.write_page(scratch / folder.REPORT, "Lateral radiograph", content, body)
 
 
 def _segmentation(result: XrayResult) -> tuple[Image, list[Segment]]:
-    """Bodies numbered from C2 = 2, on a grid along the axes from the origin, as Slicer places a film."""
+    """Bodies numbered from C2 = 2."""
     grid = result.image.grid
     canvas = PIL.Image.new("L", grid.shape[:0:-1])
     segments = []
@@ -54,8 +60,7 @@ def _segmentation(result: XrayResult) -> tuple[Image, list[Segment]]:
         label = an.LEVELS.index(level) + 2
         PIL.ImageDraw.Draw(canvas).polygon(contour.round().ravel().tolist(), fill=label)
         segments.append(Segment(label, level, BONE_COLOUR, VERTEBRA))
-    flat = Grid.from_axes(grid.shape, np.eye(3)[::-1] * [1, *grid.spacing[1:]], np.zeros(3))
-    return Image(np.asarray(canvas)[None], flat), segments
+    return Image(np.asarray(canvas)[None], grid.flat()), segments
 
 
 def _view(film: Film, low: Array, high: Array, height: int, marks: list[page.Html]) -> page.Html:
@@ -77,8 +82,7 @@ def annotated(result: XrayResult, film: Film, height: int = 860) -> page.Html:
     low, high = np.maximum(points.min(0) - margin, -0.5), np.minimum(points.max(0) + margin, film.size - 0.5)
     letter = (high - low)[1] / height * 15
     marks = [
-        drawing.line(np.vstack([c, c[:1]]) * [1, film.aspect], "#7fe0a0", 0.8)
-        for c in result.marks.contours.values()
+        drawing.line(np.vstack([c, c[:1]]) * [1, film.aspect], "#7fe0a0", 0.8) for c in result.marks.contours.values()
     ]
     marks += [
         *_lines(overlay.balance_strokes(result) + overlay.index_strokes(result)),
@@ -86,9 +90,7 @@ def annotated(result: XrayResult, film: Film, height: int = 860) -> page.Html:
     ]
     for level, own in spine.points.items():
         x, y = np.mean(list(own.values()), axis=0)
-        marks.append(
-            drawing.text(x, y + letter / 3, level, "#ffe14d", font_size=letter, text_anchor="middle")
-        )
+        marks.append(drawing.text(x, y + letter / 3, level, "#ffe14d", font_size=letter, text_anchor="middle"))
     return _view(film, low, high, height, marks)
 
 
@@ -104,9 +106,7 @@ def _close_up(result: XrayResult, film: Film, vertebra: Vertebra) -> page.Html:
         notes.append(f"Index {vertebra.ori:.2f}" if vertebra.ori else "No osteophyte found")
     if shape := vertebra.shape:
         marks.append(drawing.dots(shape.path[shape.description.switches], "#ff3030", 5))
-        angles = [
-            f"{'α' if name == 'alpha' else 'β'} {angle:.0f}°" for name, (_, angle) in shape.angles.items()
-        ]
+        angles = [f"{'α' if name == 'alpha' else 'β'} {angle:.0f}°" for name, (_, angle) in shape.angles.items()]
         notes += [
             ", ".join([f"Key {shape.description.key}", *angles]),
             f"{shape.finding.capitalize()} ({shape.membership:.2f})",

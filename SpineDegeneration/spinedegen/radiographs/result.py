@@ -8,6 +8,7 @@ from spinedegen.images.image import Image
 from spinedegen.modelset import ModelSet
 from spinedegen.radiographs.balance import MEASUREMENTS, Spine
 from spinedegen.radiographs.landmark_files import Marks
+from spinedegen.radiographs.locate import Findings
 from spinedegen.radiographs.osteophytes import Osteophytes, Spur
 from spinedegen.radiographs.syndesmophytes import HEALTHY_WORDS, NEW_BONE_WORDS, CornerShape, word
 from spinedegen.reports.folder import envelope
@@ -70,6 +71,8 @@ class XrayResult:
     not_measurable: dict[str, str]
     warnings: list[str]
     models: ModelSet
+    findings: Findings
+    course: list[dict[str, Any]] = field(default_factory=list)  # over earlier films
 
     @property
     def aspect(self) -> float:
@@ -89,9 +92,9 @@ class XrayResult:
             "measurements": self.measurements,
             "segments": self.segments,
             "vertebrae": [vertebra.to_dict() for vertebra in self.vertebrae],
-            "landmarks": {
-                level: {n: xy.tolist() for n, xy in own.items()} for level, own in self.marks.points.items()
-            },
+            **({"course": self.course} if self.course else {}),
+            "hidden_levels": self.findings.hidden,
+            "landmarks": {level: {n: xy.tolist() for n, xy in own.items()} for level, own in self.marks.points.items()},
             "contours": {level: contour.round(2).tolist() for level, contour in self.marks.contours.items()},
         }
 

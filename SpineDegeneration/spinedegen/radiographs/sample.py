@@ -76,12 +76,8 @@ def generate(seed: int = 0) -> Sample:
     array = 0.05 + 0.3 * filled(
         np.vstack([[120, 0], along(-2.2), [330, 900], [720, 900], along(3.6)[::-1], [680, 0]]), 14
     )
-    array -= 0.12 * filled(
-        np.vstack([[250, 170], along(-0.85), along(-1.6)[::-1], [180, 190]]), 4
-    )  # the airway
-    array += 0.22 * ndimage.gaussian_filter(
-        1.0 * (np.hypot((x - 400) / 300, (y + 60) / 175) < 1), 5
-    )  # the skull
+    array -= 0.12 * filled(np.vstack([[250, 170], along(-0.85), along(-1.6)[::-1], [180, 190]]), 4)  # the airway
+    array += 0.22 * ndimage.gaussian_filter(1.0 * (np.hypot((x - 400) / 300, (y + 60) / 175) < 1), 5)  # the skull
     array += 0.2 * filled(
         np.array([[235, 90], [245, 280], [200, 330], [20, 400], [0, 310], [150, 230], [180, 90]]), 3
     )  # the jaw
@@ -97,8 +93,6 @@ def generate(seed: int = 0) -> Sample:
     rng = np.random.default_rng(seed)
     array *= 1 + 0.12 * ndimage.gaussian_filter(rng.standard_normal(SHAPE), 2) + rng.normal(0, 0.01, SHAPE)
     film = picture(
-        (np.clip(array, 0, 1) * 4000).astype(np.uint16),
-        Acquisition(oriented=False),
-        (MM_PER_PIXEL, MM_PER_PIXEL),
+        (np.clip(array, 0, 1) * 4000).astype(np.uint16), Acquisition(oriented=False), (MM_PER_PIXEL, MM_PER_PIXEL)
     )
     return Sample(film, marks)

@@ -42,12 +42,9 @@ class Description:
     def angle_at(self, switch: int, chord: int) -> float:
         """The interior angle between the chords that end and start at a switch."""
         before, after = (
-            self.path[np.clip(switch + step, 0, len(self.path) - 1)] - self.path[switch]
-            for step in (-chord, chord)
+            self.path[np.clip(switch + step, 0, len(self.path) - 1)] - self.path[switch] for step in (-chord, chord)
         )
-        return float(
-            np.degrees(np.arctan2(after[0] * before[1] - after[1] * before[0], after @ before)) % 360
-        )
+        return float(np.degrees(np.arctan2(after[0] * before[1] - after[1] * before[0], after @ before)) % 360)
 
 
 def describe(path: Array) -> Description:
@@ -61,9 +58,7 @@ def describe(path: Array) -> Description:
     quadrant = (heading % 360 // 90).astype(int) % 4 + 1
     on_axis = abs((heading + 45) % 90 - 45) < STRAIGHT_DEG
     kind = np.select(
-        [turn > STRAIGHT_DEG, turn < -STRAIGHT_DEG, on_axis],
-        [CONVEX_ARC, CONCAVE_ARC, AXIS_LINE],
-        OBLIQUE_LINE,
+        [turn > STRAIGHT_DEG, turn < -STRAIGHT_DEG, on_axis], [CONVEX_ARC, CONCAVE_ARC, AXIS_LINE], OBLIQUE_LINE
     )
     primitives = _runs(10 * kind + quadrant)
     sinquads = _runs(quadrant)
@@ -81,7 +76,4 @@ def _runs(values: Array) -> list[Run]:
     long = [(int(values[a]), int(a), int(b)) for a, b in zip(edges, edges[1:]) if b - a >= STEP]
     starts = [(long[0][0] if long else int(values[0]), 0)]
     starts += [(b[0], (a[2] + b[1]) // 2) for a, b in zip(long, long[1:]) if a[0] != b[0]]
-    return [
-        Run(value, start, stop)
-        for (value, start), stop in zip(starts, [*(s for _, s in starts[1:]), len(values)])
-    ]
+    return [Run(value, start, stop) for (value, start), stop in zip(starts, [*(s for _, s in starts[1:]), len(values)])]

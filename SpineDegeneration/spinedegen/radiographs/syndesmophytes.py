@@ -33,15 +33,8 @@ class CornerShape:
     def finding(self) -> str:
         if not self.typical:
             return "serious change of the front contour"
-        words = {
-            "clearly": "clear new bone",
-            "almost": "probable new bone",
-            "unclear": "unclear",
-            "no": "no new bone",
-        }
-        return words[word(self.membership, NEW_BONE_WORDS)] + (
-            " at a corner" if self.membership >= FLAGGED else ""
-        )
+        words = {"clearly": "clear new bone", "almost": "probable new bone", "unclear": "unclear", "no": "no new bone"}
+        return words[word(self.membership, NEW_BONE_WORDS)] + (" at a corner" if self.membership >= FLAGGED else "")
 
 
 def membership(angle_deg: float, breakpoints: tuple[float, float] | Array = PAPER_BREAKPOINTS) -> float:
@@ -53,9 +46,7 @@ def word(value: float, words: tuple[tuple[float, str], ...]) -> str:
     return next(name for least, name in words if value >= least)
 
 
-def corner_shape(
-    corners: Array, contour: Array, breakpoints: Array, *, upper_corner: bool = True
-) -> CornerShape:
+def corner_shape(corners: Array, contour: Array, breakpoints: Array, *, upper_corner: bool = True) -> CornerShape:
     """`breakpoints` has a row for α and one for β. C2 has no upper corner."""
     frame = Frame.of(corners)
     wall = unit(frame.to_local(corners[3]) - frame.to_local(corners[0]))
@@ -78,9 +69,7 @@ def corner_shape(
         ]:
             # The tip of a spur can lie a little before or after the switch.
             near = range(corner - CHORD // 2, corner + CHORD // 2 + 1)
-            angle, at = min(
-                (description.angle_at(n, CHORD), n) for n in near if 0 < n < len(description.path) - 1
-            )
+            angle, at = min((description.angle_at(n, CHORD), n) for n in near if 0 < n < len(description.path) - 1)
             angles[name] = (at, angle)
         value = max(membership(angle, row) for (_, angle), row in zip(angles.values(), breakpoints))
     return CornerShape(description, frame.to_picture(description.path @ np.linalg.inv(pose)), angles, value)

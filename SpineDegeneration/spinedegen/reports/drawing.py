@@ -13,6 +13,7 @@ from spinedegen.arrays import Array
 from spinedegen.reports.page import Html, tag
 
 BLUE, ORANGE, GREEN, RED, GREY = "#1f6fb2", "#e07b00", "#2a9d5c", "#c93434", "#a9b2bd"
+COLOURS = (BLUE, ORANGE, GREEN, RED, "#7b52ab", "#8a5a2b", "#1aa6a6", "#555555")
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ def picture(pixels: Array, height: int, *marks: Html, box: Sequence[float] | Non
     source = f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"
     image = tag("image", href=source, x=x, y=y, width=wide, height=high, preserveAspectRatio="none")
     size = {"width": round(height * wide / high), "height": height}
-    return tag("svg", image, *marks, viewBox=f"{x} {y} {wide} {high}", **size)
+    return tag("svg", image, *marks, viewBox=f"{x} {y} {wide} {high}", xmlns="http://www.w3.org/2000/svg", **size)
 
 
 def chart(plot: Chart, width: int = 340, height: int = 230) -> Html:
@@ -96,10 +97,7 @@ def chart(plot: Chart, width: int = 340, height: int = 230) -> Html:
         return (values - low) / (high - low) * [width - left - 8, top - bottom] + [left, bottom]
 
     middle = {"text_anchor": "middle"}
-    parts = [
-        text(left, 12, plot.title, font_weight="bold"),
-        text(width / 2 + 20, height - 5, plot.x_label, **middle),
-    ]
+    parts = [text(left, 12, plot.title, font_weight="bold"), text(width / 2 + 20, height - 5, plot.x_label, **middle)]
     parts.append(text(-(top + bottom) / 2, 10, plot.y_label, transform="rotate(-90)", **middle))
     for value in _ticks(low[0], high[0]):
         ends = place(np.array([[value, low[1]], [value, high[1]]]))
@@ -116,12 +114,7 @@ def chart(plot: Chart, width: int = 340, height: int = 230) -> Html:
             parts.append(line(placed, series.colour, 1.8, **styles.get(series.style, {})))
     for n, series in enumerate(named):
         parts.append(
-            text(
-                left + n % 2 * (width - left) / 2,
-                height + 10 + n // 2 * 13,
-                f"■ {series.name}",
-                series.colour,
-            )
+            text(left + n % 2 * (width - left) / 2, height + 10 + n // 2 * 13, f"■ {series.name}", series.colour)
         )
     return tag("svg", *parts, width=width, height=height + 13 * ((len(named) + 1) // 2) + 2)
 

@@ -16,8 +16,9 @@ from spinedegen.errors import InputError
 from spinedegen.modelset import checksum
 
 RESULT, MEASUREMENTS, REPORT = "result.json", "measurements.csv", "report.html"
-SEGMENTATION = "segmentation.seg.nrrd"
+SEGMENTATION, LANDMARKS = "segmentation.seg.nrrd", "landmarks.mrk.json"
 LEDGER = ".spinedegen.json"
+SCRATCH_PREFIX = ".writing-"
 FORMAT = 1
 
 
@@ -56,7 +57,7 @@ def write_csv(path: Path, rows: Iterable[Mapping[str, Any]], columns: Sequence[s
     if columns is None:
         rows = list(rows)
         columns = list(dict.fromkeys(name for row in rows for name in row))
-    with path.open("w", newline="", encoding="utf-8") as file:
+    with path.open("w", newline="", encoding="utf-8", errors="replace") as file:
         writer = csv.writer(file)
         writer.writerow(map(_cell, columns))
         writer.writerows([_cell(row.get(name)) for name in columns] for row in rows)
@@ -82,19 +83,35 @@ def edited_files(folder: Path, names: Iterable[str]) -> list[str]:
     return [n for n in names if (folder / n).exists() and checksum(folder / n) not in written.get(n, [])]
 
 
+def is_edited(folder: Path) -> bool:
+    ledger = read_ledger(folder)
+    return ledger["corrected"] or bool(edited_files(folder, ledger["files"]))
+
+
 @contextmanager
-def result_folder(out: Path | str, *, corrected: bool = False, source: Path | None = None) -> Iterator[Path]:
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch file, which takes the place of `path` once it is whole."""
+    with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=path.parent) as scratch:
+        yield Path(scratch, path.name)
+        Path(scratch, path.name).replace(path)
+
+
+@contextmanager
+def result_folder(
+    out: Path | str, *, corrected: bool = False, source: Path | None = None, keep_edits: bool = False
+) -> Iterator[Path]:
     """Yield a scratch folder, whose files move into `out` once all are written, result.json last.
 
     The ledger in `out` holds the checksums of what was written before, so that edits are told from old
     output. A `corrected` result is replaced only by another. `source` is the segmentation or landmark
     file that was measured: if it lies in `out`, it is left as it is, and the result counts as corrected.
+    An edited file in the way stops the writing or, with `keep_edits`, is renamed.
     """
     out = Path(out)
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file. The output must be a folder.")
     out.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".writing-", dir=out) as name:
+    with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=out) as name:
         scratch = Path(name)
         yield scratch
         kept = {source.resolve()} if source else set()
@@ -104,6 +121,8 @@ def result_folder(out: Path | str, *, corrected: bool = False, source: Path | No
         ledger = read_ledger(out)
         if ledger["corrected"] and not corrected:
             raise InputError(f"{out} holds a corrected result. Choose another folder, or delete that one.")
+        for path in [out / name for name in edited_files(out, new)] if keep_edits else []:
+            path.replace(path.with_name(f"edited-{checksum(path)[:8]}-{path.name}"))
         if edited := edited_files(out, new):
             raise InputError(
                 f"{out / edited[0]} was edited, or was not written by spinedegen, and would be overwritten. "
@@ -112,7 +131,7 @@ def result_folder(out: Path | str, *, corrected: bool = False, source: Path | No
         old = ledger["files"]
         outdated = {n for n in old.keys() - new.keys() if (out / n).resolve() not in kept}
         both = {n: old.get(n, []) + new.get(n, []) for n in old.keys() | new.keys()}
-        _write_ledger(scratch, out, corrected, both)
+        _write_ledger(out, corrected, both)
         (out / RESULT).unlink(missing_ok=True)
         for stale in outdated - set(edited_files(out, outdated)):
             if (out / stale).resolve().is_relative_to(out.resolve()):
@@ -120,9 +139,9 @@ def result_folder(out: Path | str, *, corrected: bool = False, source: Path | No
         for file in sorted(new, key=lambda n: n == RESULT):
             (out / file).parent.mkdir(parents=True, exist_ok=True)
             (scratch / file).replace(out / file)
-        _write_ledger(scratch, out, corrected, new)
+        _write_ledger(out, corrected, new)
 
 
-def _write_ledger(scratch: Path, out: Path, corrected: bool, files: Mapping[str, list[str]]) -> None:
-    write_json(scratch / LEDGER, {"corrected": corrected, "files": files})
-    (scratch / LEDGER).replace(out / LEDGER)
+def _write_ledger(out: Path, corrected: bool, files: Mapping[str, list[str]]) -> None:
+    with replacing(out / LEDGER) as path:
+        write_json(path, {"corrected": corrected, "files": files})

@@ -34,6 +34,11 @@ def shown(value: Any) -> str:
     return str(value)
 
 
+def worded(rows: Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    """With field names as column titles."""
+    return [{name.replace("_", " "): value for name, value in row.items()} for row in rows]
+
+
 def table(rows: Sequence[Mapping[str, Any]]) -> Html:
     columns = list(dict.fromkeys(name for row in rows for name in row))
     cells = [[v if isinstance(v := row.get(c), Html) else shown(v) for c in columns] for row in rows]
@@ -62,8 +67,7 @@ def by_reason(not_measurable: Mapping[str, str]) -> list[str]:
     for name, reason in not_measurable.items():
         names.setdefault(reason, []).append(name)
     return [
-        f"{reason} ({', '.join(n[:4])}{f' and {len(n) - 4} more' if len(n) > 4 else ''})"
-        for reason, n in names.items()
+        f"{reason} ({', '.join(n[:4])}{f' and {len(n) - 4} more' if len(n) > 4 else ''})" for reason, n in names.items()
     ]
 
 
@@ -76,7 +80,5 @@ def write_page(path: Path, title: str, result: Mapping[str, Any], body: Iterable
     parts.append(tag("footer", f"SpineDegeneration {__version__}. For research; not a medical device."))
     style = Html(Path(__file__).with_name("page.css").read_text(encoding="utf-8"))
     head = Html(f'<meta charset="utf-8"><meta http-equiv="Content-Security-Policy" content="{POLICY}">')
-    page = tag(
-        "html", tag("head", head, tag("title", title), tag("style", style)), tag("body", *parts), lang="en"
-    )
-    path.write_text(f"<!doctype html>{page}", encoding="utf-8")
+    page = tag("html", tag("head", head, tag("title", title), tag("style", style)), tag("body", *parts), lang="en")
+    path.write_text(f"<!doctype html>{page}", encoding="utf-8", errors="replace")

@@ -35,9 +35,7 @@ def tidy_rows(result: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
             if name in NOT_MEASUREMENTS:
                 continue
             if isinstance(value, list | tuple) and not all(isinstance(item, str) for item in value):
-                yield from (
-                    {"level": level, "measurement": f"{name}_{n}", "value": v} for n, v in enumerate(value, 1)
-                )
+                yield from ({"level": level, "measurement": f"{name}_{n}", "value": v} for n, v in enumerate(value, 1))
             else:
                 yield {
                     "level": level,

@@ -85,6 +85,4 @@ def compare(pairs: Array) -> Comparison:
     with np.errstate(all="ignore"):
         r = float(np.corrcoef(pairs.T)[0, 1])
     rmse = float(np.sqrt((errors**2).mean()))
-    return Comparison(
-        len(pairs), intraclass(pairs)[0], mean, (mean - half, mean + half), sd, rmse, r, percent
-    )
+    return Comparison(len(pairs), intraclass(pairs)[0], mean, (mean - half, mean + half), sd, rmse, r, percent)

@@ -15,9 +15,7 @@ def auc(truth: Array, scores: Array) -> float:
     """The chance that a positive case scores above a negative one; ties count half."""
     truth = truth.astype(bool)
     negative = np.sort(scores[~truth])
-    below = np.searchsorted(negative, scores[truth], "left") + np.searchsorted(
-        negative, scores[truth], "right"
-    )
+    below = np.searchsorted(negative, scores[truth], "left") + np.searchsorted(negative, scores[truth], "right")
     return float(below.mean() / 2 / len(negative)) if len(negative) and truth.any() else np.nan
 
 
@@ -34,19 +32,11 @@ def with_interval(
     _, owner = np.unique(subjects, return_inverse=True)
     rows = [np.flatnonzero(owner == n) for n in range(owner.max() + 1)]
     rng = np.random.default_rng(0)
-    draws = (
-        np.concatenate([rows[n] for n in rng.integers(len(rows), size=len(rows))]) for _ in range(repeats)
-    )
+    draws = (np.concatenate([rows[n] for n in rng.integers(len(rows), size=len(rows))]) for _ in range(repeats))
     values = np.array([statistic(*(column[draw] for column in columns)) for draw in draws])
     values = values[np.isfinite(values)]
     low, high = np.percentile(values, [2.5, 97.5]) if len(values) else (np.nan, np.nan)
-    return {
-        "value": float(statistic(*columns)),
-        "low": low,
-        "high": high,
-        "n": len(owner),
-        "subjects": len(rows),
-    }
+    return {"value": float(statistic(*columns)), "low": low, "high": high, "n": len(owner), "subjects": len(rows)}
 
 
 def mean_of(subjects: Sequence | Array, values: Sequence | Array) -> dict[str, float]:

@@ -34,9 +34,7 @@ def pixel_offsets(size: tuple[int, ...]) -> tuple[Tensor, Tensor]:
     return y[:, None], x[None, :]
 
 
-def positions(
-    centre_yx: Tensor, size: tuple[int, ...], angle: Tensor, step_y: Tensor, step_x: Tensor
-) -> Tensor:
+def positions(centre_yx: Tensor, size: tuple[int, ...], angle: Tensor, step_y: Tensor, step_x: Tensor) -> Tensor:
     """Source (x, y) for each pixel of turned and scaled windows, as (batch, 2, row, column)."""
     y, x = pixel_offsets(size)
     y, x = y * step_y, x * step_x
@@ -59,9 +57,7 @@ def blur(pictures: Tensor, axes: int = 2) -> Tensor:
     pictures = F.pad(pictures, [1, 1] * axes, "replicate")
     for axis in range(-axes, 0):
         size = pictures.shape[axis] - 2
-        pictures = (
-            pictures.narrow(axis, 0, size) + pictures.narrow(axis, 1, size) + pictures.narrow(axis, 2, size)
-        )
+        pictures = pictures.narrow(axis, 0, size) + pictures.narrow(axis, 1, size) + pictures.narrow(axis, 2, size)
     return pictures / 3**axes
 
 

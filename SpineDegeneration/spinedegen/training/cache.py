@@ -8,13 +8,13 @@ import numpy as np
 import PIL.Image
 
 from spinedegen.arrays import Array
+from spinedegen.reports.folder import replacing
 
 
 def save_arrays(path: Path, **arrays: Any) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_suffix(".partial.npz")
-    np.savez_compressed(partial, **arrays)
-    partial.replace(path)
+    with replacing(path) as partial:
+        np.savez_compressed(partial, **arrays)
 
 
 def pack_pictures(pictures: Array | list[Array]) -> dict[str, Array]:

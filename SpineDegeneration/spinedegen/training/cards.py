@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from spinedegen import modelset
-from spinedegen.reports.folder import write_json
+from spinedegen.reports.folder import replacing, write_json
 
 
 def write_card(
@@ -16,7 +16,7 @@ def write_card(
     scores: Mapping[str, Any] | None = None,
 ) -> modelset.ModelSet:
     """List the folder's model files as they are now."""
-    files = sorted(p for p in folder.iterdir() if p.suffix in (".onnx", ".npz") and ".partial" not in p.name)
+    files = sorted(p for p in folder.iterdir() if p.suffix in (".onnx", ".npz"))
     confirmed = all(credit["terms"] != "not stated" for credit in data)
     card = {
         "format": modelset.FORMAT,
@@ -27,6 +27,6 @@ def write_card(
         "scores": scores or {},
         "files": {path.name: modelset.checksum(path) for path in files},
     }
-    write_json(folder / "card.partial", card)
-    (folder / "card.partial").replace(folder / modelset.CARD)
+    with replacing(folder / modelset.CARD) as path:
+        write_json(path, card)
     return modelset.ModelSet(folder)

@@ -13,6 +13,8 @@ import onnx
 import torch
 from onnx import helper, numpy_helper
 
+from spinedegen.reports.folder import replacing
+
 log = logging.getLogger(__name__)
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 CHECKPOINT_SECONDS = 60
@@ -62,8 +64,8 @@ def optimise(
             log.info("%s: step %d, %.0f%%, loss %.3f", checkpoint.stem, step, 100 * progress, loss.item())
             state = {"network": network.state_dict(), "optimiser": optimiser.state_dict()}
             checkpoint.parent.mkdir(parents=True, exist_ok=True)
-            torch.save({**state, "step": step, "seconds": seconds}, checkpoint.with_suffix(".partial"))
-            checkpoint.with_suffix(".partial").replace(checkpoint)
+            with replacing(checkpoint) as partial:
+                torch.save({**state, "step": step, "seconds": seconds}, partial)
             saved = seconds
     network.eval()
     return step
@@ -91,5 +93,5 @@ def export(network: torch.nn.Module, example: tuple[int, ...], path: Path, *, an
             weight.CopyFrom(numpy_helper.from_array(values.astype(np.float16), f"{name}.half"))
             model.graph.node.insert(0, helper.make_node("Cast", [weight.name], [name], to=weight.FLOAT))
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.with_suffix(".partial").write_bytes(model.SerializeToString())
-    path.with_suffix(".partial").replace(path)
+    with replacing(path) as partial:
+        partial.write_bytes(model.SerializeToString())

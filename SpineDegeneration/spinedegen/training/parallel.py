@@ -6,12 +6,9 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
 from typing import TypeVar
 
-from spinedegen.modelset import THREADS_VARIABLE
+from spinedegen.modelset import ONE_THREAD
 
 Result = TypeVar("Result")
-ONE_THREAD = dict.fromkeys(
-    (THREADS_VARIABLE, "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1"
-)
 
 
 def map_cases(function: Callable[..., Result], *arguments: Iterable) -> list[Result]:

@@ -16,9 +16,7 @@ class Encoder(torch.nn.Module):
         """`downloads` is where the ImageNet weights are kept; with None, the weights are random."""
         super().__init__()
         block, layers = BLOCKS[depth]
-        whole = ResNet(
-            block, layers, [64, 128, 256, 512], 2, channels, 7, 2, feed_forward=False, bias_downsample=False
-        )
+        whole = ResNet(block, layers, [64, 128, 256, 512], 2, channels, 7, 2, feed_forward=False, bias_downsample=False)
         if downloads is not None:
             weights = load_file(_weights_file(depth, downloads))
             if channels != 3:  # grey goes into the first channel, and any others start unused
@@ -28,9 +26,7 @@ class Encoder(torch.nn.Module):
             assert all(name.startswith("layer") and int(name[5]) > stages for name in missing), missing
         self.stem = torch.nn.Sequential(whole.conv1, whole.bn1, torch.nn.ReLU())
         self.stages = torch.nn.ModuleList(
-            [torch.nn.Sequential(whole.maxpool, whole.layer1), whole.layer2, whole.layer3, whole.layer4][
-                :stages
-            ]
+            [torch.nn.Sequential(whole.maxpool, whole.layer1), whole.layer2, whole.layer3, whole.layer4][:stages]
         )
         self.widths = [64] + [(64 if block == "basic" else 256) * 2**n for n in range(stages)]
 

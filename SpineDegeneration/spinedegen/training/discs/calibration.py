@@ -25,9 +25,7 @@ def targets_of(seen: Observation) -> Array:
 
 def trusted(seen: Observation) -> Array:
     """Crops with a grade, from scans whose levels do not contradict their reference."""
-    return np.isfinite(targets_of(seen)[:, 0]) & np.array(
-        [seen.right.get(n, True) for n in seen.graded], bool
-    )
+    return np.isfinite(targets_of(seen)[:, 0]) & np.array([seen.right.get(n, True) for n in seen.graded], bool)
 
 
 def prepare(observations: list[Observation], folds: dict[str, int], path: Path) -> None:
@@ -45,9 +43,7 @@ def prepare(observations: list[Observation], folds: dict[str, int], path: Path) 
 def fit(observations: list[Observation], scores: list[Array]) -> dict[str, Array]:
     """`scores` must come from networks that never saw these subjects."""
     use = np.concatenate([trusted(seen) for seen in observations])
-    table = np.concatenate([grading.predictors(s, seen.measured) for seen, s in zip(observations, scores)])[
-        use
-    ]
+    table = np.concatenate([grading.predictors(s, seen.measured) for seen, s in zip(observations, scores)])[use]
     targets = np.concatenate([targets_of(seen) for seen in observations])[use]
     lines = [_finding(own, truth) for own, truth in zip(np.concatenate(scores)[use].T[1:], targets.T[1:])]
     slopes, offsets, shipped = map(np.array, zip(*lines))

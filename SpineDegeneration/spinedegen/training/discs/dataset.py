@@ -60,9 +60,7 @@ def read_dataset(root: Path, sets_file: Path | None = None) -> Dataset:
         names = {"labels": "labels", "cases": "cases.csv", "grades": "grades.csv", "boxes": "boxes.csv"}
         default = {"images": "images/*", **existing(root, names)}
     sets = read_sets(root, sets_file, {"data": default})
-    return Dataset(
-        [case for name, spec in sets.items() for case in _read_set(root, name, spec)], credits(sets)
-    )
+    return Dataset([case for name, spec in sets.items() for case in _read_set(root, name, spec)], credits(sets))
 
 
 def _read_set(root: Path, name: str, spec: dict) -> list[Case]:
@@ -92,8 +90,7 @@ def _read_set(root: Path, name: str, spec: dict) -> list[Case]:
                 train=spec.get("train", True),
                 grades={n: _grades(r) for n, r in graded.items()},
                 boxes={
-                    n: [r.required(c) for c in ("x0", "y0", "x1", "y1")]
-                    for n, r in boxes[subject.casefold()].items()
+                    n: [r.required(c) for c in ("x0", "y0", "x1", "y1")] for n, r in boxes[subject.casefold()].items()
                 },
             )
         )

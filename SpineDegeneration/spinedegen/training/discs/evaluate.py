@@ -13,23 +13,21 @@ from spinedegen.training.discs.dataset import read_dataset
 from spinedegen.training.discs.observe import LOWEST, Observation, observe
 from spinedegen.training.evaluation import Evaluation
 from spinedegen.training.parallel import map_cases
-from spinedegen.training.run import models_for
+from spinedegen.training.run import models_for, unseen
 
 
 def evaluate(data: Path, sets: Path | None, models: Path | None, repeats: int) -> Evaluation:
     cases = read_dataset(data, sets).cases
     cases = [c for c in cases if c.image and (c.grades or c.boxes or c.kind in ("all", "discs"))]
-    folders, warnings = models_for([case.subject for case in cases], "discs", models)
+    cases = unseen(cases, "discs", models)
+    folders, warnings = models_for(cases, "discs", models)
     result = Evaluation("discs", ModelSet.load("discs", models).versions, warnings)
     by_set: dict[str, list[Observation]] = {}
     for seen, folder in zip(map_cases(observe, cases, folders, repeat(True)), folders):
         if seen.graded:
             grades = grading.grade_discs(seen.crops / 255, seen.measured, ModelSet.load("discs", folder))
             for number, grade in zip(seen.graded, grades):
-                seen.rows[number] |= {
-                    "pfirrmann": grade.pfirrmann,
-                    "degenerate": grade.degeneration_probability,
-                }
+                seen.rows[number] |= {"pfirrmann": grade.pfirrmann, "degenerate": grade.degeneration_probability}
                 seen.rows[number] |= grade.findings
         by_set.setdefault(seen.case.set_name, []).append(seen)
     jobs = []
@@ -47,33 +45,21 @@ def _segmentation(result: Evaluation, name: str, observations: list[Observation]
     for figure in dict.fromkeys(figure for seen in observations for figure in seen.scores):
         pairs = [(seen.case.subject, value) for seen in observations for value in seen.scores.get(figure, [])]
         result.add(name, figure, mean_of(*zip(*pairs)))
-    checked = [
-        (s.case.subject, [ok for n, ok in s.right.items() if n in LOWEST]) for s in observations if s.right
-    ]
+    checked = [(s.case.subject, [ok for n, ok in s.right.items() if n in LOWEST]) for s in observations if s.right]
     if checked:
         discs = [(subject, ok) for subject, oks in checked for ok in oks]
         result.add(name, "Lowest five discs found and named, per disc", mean_of(*zip(*discs)))
-        result.add(
-            name, "The same, all of a scan", mean_of(*zip(*[(subject, all(oks)) for subject, oks in checked]))
-        )
+        result.add(name, "The same, all of a scan", mean_of(*zip(*[(subject, all(oks)) for subject, oks in checked])))
 
 
 def _grades(result: Evaluation, name: str, observations: list[Observation]) -> tuple | None:
     """Discs are joined to their grades by the level that the pipeline gave them, right or wrong."""
-    listed = [
-        (s.case.subject, s.rows.get(n, {}), truth) for s in observations for n, truth in s.case.grades.items()
-    ]
-    joined = [
-        (subject, row, truth)
-        for subject, row, truth in listed
-        if row.get("pfirrmann") and "pfirrmann" in truth
-    ]
+    listed = [(s.case.subject, s.rows.get(n, {}), truth) for s in observations for n, truth in s.case.grades.items()]
+    joined = [(subject, row, truth) for subject, row, truth in listed if row.get("pfirrmann") and "pfirrmann" in truth]
     if not joined:
         return None
     result.add(
-        name,
-        "Reference discs that got a grade",
-        mean_of(*zip(*[(s, bool(r.get("pfirrmann"))) for s, r, _ in listed])),
+        name, "Reference discs that got a grade", mean_of(*zip(*[(s, bool(r.get("pfirrmann"))) for s, r, _ in listed]))
     )
     subjects = np.array([subject for subject, _, _ in joined])
 
@@ -81,21 +67,15 @@ def _grades(result: Evaluation, name: str, observations: list[Observation]) -> t
         return np.array([entry[side].get(key) for entry in joined], float)
 
     given, actual = column(1, "pfirrmann"), column(2, "pfirrmann")
-    result.add(
-        name, "Pfirrmann, quadratic-weighted kappa", with_interval(quadratic_kappa, subjects, given, actual)
-    )
+    result.add(name, "Pfirrmann, quadratic-weighted kappa", with_interval(quadratic_kappa, subjects, given, actual))
     result.add(name, "Pfirrmann, exact", mean_of(subjects, given == actual))
     result.add(name, "Pfirrmann, within one grade", mean_of(subjects, abs(given - actual) <= 1))
-    result.add(
-        name, "Pfirrmann 3 or more, AUC", with_interval(auc, subjects, actual >= 3, column(1, "degenerate"))
-    )
+    result.add(name, "Pfirrmann 3 or more, AUC", with_interval(auc, subjects, actual >= 3, column(1, "degenerate")))
     for finding in grading.FINDINGS:
         truth, scores = column(2, finding), column(1, finding)
         if (known := np.isfinite(truth + scores)).any():
             result.add(
-                name,
-                f"{finding.title()}, AUC",
-                with_interval(auc, subjects[known], truth[known], scores[known]),
+                name, f"{finding.title()}, AUC", with_interval(auc, subjects[known], truth[known], scores[known])
             )
     return np.column_stack([column(1, feature) for feature in paper_tables.FEATURES]), actual >= 3, subjects
 
@@ -108,10 +88,7 @@ def _reproducibility(result: Evaluation, by_set: dict[str, list[Observation]]) -
                 by_subject.setdefault(seen.case.subject, []).append(seen)
     comparisons = {
         "the same person's 3D and routine scans": [
-            (a.rows, b.rows)
-            for own in by_subject.values()
-            for a, b in permutations(own, 2)
-            if a.thin and not b.thin
+            (a.rows, b.rows) for own in by_subject.values() for a, b in permutations(own, 2) if a.thin and not b.thin
         ],
         "3D scans and thick slices averaged from them": [
             (s.rows, s.thick_rows) for own in by_subject.values() for s in own

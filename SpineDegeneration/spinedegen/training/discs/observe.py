@@ -33,9 +33,7 @@ ROUTINE_SLICE_MM = 4.0
 class Observation:
     case: Case
     rows: dict[int, dict[str, Any]] = field(default_factory=dict)  # the discs' measurements, by number
-    thick_rows: dict[int, dict[str, Any]] = field(
-        default_factory=dict
-    )  # the same after thickening the slices
+    thick_rows: dict[int, dict[str, Any]] = field(default_factory=dict)  # the same after thickening the slices
     thin: bool = False
     graded: list[int] = field(default_factory=list)  # the numbers of `crops` and `measured`
     crops: Array = field(default_factory=lambda: np.zeros(0))
@@ -90,9 +88,7 @@ def _against_masks(
         scores = {"Dice, whole discs": [dice(found == n, truth == n) for n in np.unique(truth)[1:]]}
     else:
         names = {"discs": c.DISC_CLASS, "vertebrae": c.VERTEBRA_CLASS, "canal": c.CANAL_CLASS}
-        scores = {
-            f"Dice, {n}": [dice(c.classes_of(found) == k, c.classes_of(truth) == k)] for n, k in names.items()
-        }
+        scores = {f"Dice, {n}": [dice(c.classes_of(found) == k, c.classes_of(truth) == k)] for n, k in names.items()}
     given = measure_discs(scan, reference, labels, models.arrays(shape_model.FILE))
     for disc in given:
         if disc.planar and case.exact_spacing and seen.right[disc.number]:

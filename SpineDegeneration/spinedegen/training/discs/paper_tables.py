@@ -14,15 +14,7 @@ from spinedegen.arrays import Array
 from spinedegen.discs.result import MIXTURE
 from spinedegen.stats.metrics import auc
 
-FEATURES = (
-    "height_mm",
-    "width_mm",
-    "width_height_ratio",
-    "shape_mode_1",
-    "shape_mode_2",
-    "shape_mode_3",
-    *MIXTURE,
-)
+FEATURES = ("height_mm", "width_mm", "width_height_ratio", "shape_mode_1", "shape_mode_2", "shape_mode_3", *MIXTURE)
 GROUPS = {"A": range(3), "B": range(3, 6), "C": range(6, 11)}  # planar, 3D shape, signal
 FEATURE_SETS = ("A", "B", "C", "A+C", "B+C", "A+B+C")
 CLASSIFIERS: dict[str, Callable[[], Any]] = {
@@ -54,9 +46,7 @@ def validate(classifier: str, table: Array, truth: Array, splits: Sequence[Array
         for training in splits:
             scaled = (table - table[training].mean(0)) / (table[training].std(0) + 1e-12)
             scores = (
-                CLASSIFIERS[classifier]()
-                .fit(scaled[training], truth[training])
-                .decision_function(scaled[~training])
+                CLASSIFIERS[classifier]().fit(scaled[training], truth[training]).decision_function(scaled[~training])
             )
             actual = truth[~training]
             right = (scores > 0) == actual
@@ -105,26 +95,15 @@ def classification_tables(
                 results = validate(kind, table[:, chosen], truth, splits)
                 aucs[feature_set] = results[:, 0]
                 means = zip(("AUC", "Accuracy", "Sensitivity", "Specificity"), results.mean(0))
-                row = {"Classifier": kind, "Features": feature_set} | {
-                    key: f"{value:.3f}" for key, value in means
-                }
+                row = {"Classifier": kind, "Features": feature_set} | {key: f"{value:.3f}" for key, value in means}
                 combined.append(row | {"Selected": [n + 1 for n in chosen]})
         for a, b in combinations(aucs, 2):
             difference, p = aucs[b].mean() - aucs[a].mean(), stats.ttest_ind(aucs[a], aucs[b]).pvalue
             tests.append(
-                {
-                    "Classifier": kind,
-                    "Sets": f"{b} against {a}",
-                    "AUC gain": f"{difference:.3f}",
-                    "p": f"{p:.2g}",
-                }
+                {"Classifier": kind, "Sets": f"{b} against {a}", "AUC gain": f"{difference:.3f}", "p": f"{p:.2g}"}
             )
     title = f"{name} ({len(truth)} discs, {truth.sum()} with grade 3 or more)"
-    return {
-        f"Table 2, {title}": singles,
-        f"Tables 3 and 4, {title}": combined,
-        f"Unpaired t tests, {title}": tests,
-    }
+    return {f"Table 2, {title}": singles, f"Tables 3 and 4, {title}": combined, f"Unpaired t tests, {title}": tests}
 
 
 def reproducibility(pairs: Sequence[tuple[dict, dict]]) -> list[dict]:

@@ -44,8 +44,7 @@ class Slices:
         arrays = dict(np.load(path))
         arrays["images"] = np.stack(unpack_pictures(arrays))
         self.images, self.given, self.levels, self.context, self.centre = (
-            torch.from_numpy(arrays[name]).to(DEVICE)
-            for name in ("images", "allowed", "levels", "context", "centre")
+            torch.from_numpy(arrays[name]).to(DEVICE) for name in ("images", "allowed", "levels", "context", "centre")
         )
         self.allowed = self.given.clone()
         share = arrays["share"] * (arrays["fold"] != left_out)
@@ -62,9 +61,7 @@ class Slices:
         """Self-training: settle each open pixel on which the network is confident at two contrasts."""
         network.eval()
         for index in self.partial.split(4) if len(self.partial) else []:
-            images = F.pad(
-                self.images[self.context[index]] / 255, (0, 0, 0, -self.images.shape[1] % c.STRIDE)
-            )
+            images = F.pad(self.images[self.context[index]] / 255, (0, 0, 0, -self.images.shape[1] % c.STRIDE))
             with autocast():
                 scores = sum(network(images**gamma)[:, : c.CLASSES].float() for gamma in (0.8, 1.25)) / 2
             given = self.given[index]
@@ -157,8 +154,6 @@ def train(prepared: Path, left_out: int | None, out: Path, steps: int, minutes: 
             scores = network(images.contiguous(memory_format=torch.channels_last))
         return loss(scores.float().contiguous(), known, labels)
 
-    taken = optimise(
-        network, loss_at, out.with_suffix(".checkpoint"), steps=steps, minutes=minutes, rate=3e-3
-    )
+    taken = optimise(network, loss_at, out.with_suffix(".checkpoint"), steps=steps, minutes=minutes, rate=3e-3)
     export(network, (1, 3, *PATCH), out, any_size=True)
     return taken

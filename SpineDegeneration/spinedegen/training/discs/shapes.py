@@ -53,9 +53,7 @@ def read_examples(case: Case) -> tuple[list[Example], Array | None]:
         except NotMeasurable:
             continue
         whole = None if cut.any() else shape_model.corresponding_points(mask, frames[number])
-        examples.append(
-            Example(case.subject, mask, frames[number], width, labels.grid, column and column.image, whole)
-        )
+        examples.append(Example(case.subject, mask, frames[number], width, labels.grid, column and column.image, whole))
     return examples, 100 * column.quantiles / column.quantiles[-1] if column else None
 
 
@@ -113,8 +111,7 @@ def _profile_models(model: ShapeModel, examples: list[Example]) -> dict[str, Arr
     arrays = {}
     for name, where in (("border", abs(steps) <= 0.5), ("elsewhere", abs(steps) >= 1.5)):
         parts = [
-            every[group == n][:, where].reshape(-1, every.shape[2])
-            for n in np.unique(active_shape.PROFILE_GROUPS)
+            every[group == n][:, where].reshape(-1, every.shape[2]) for n in np.unique(active_shape.PROFILE_GROUPS)
         ]
         arrays[f"{name}_mean"] = np.array([part.mean(0) for part in parts])
         arrays[f"{name}_precision"] = np.linalg.inv([np.cov(p.T) + 2e-3 * np.eye(p.shape[1]) for p in parts])

@@ -31,11 +31,7 @@ def prepare(cases: list[Case], folds: dict[str, int], path: Path) -> None:
         known = np.argwhere((levels > 0).any(0))
         row, column = (known.min(0) + known.max(0)) / 2 if len(known) else np.array(grid.shape[1:]) / 2
         start = [
-            int(
-                np.clip(
-                    middle - size / 2, min(0, (whole - size) // 2), max(whole - size, (whole - size) // 2)
-                )
-            )
+            int(np.clip(middle - size / 2, min(0, (whole - size) // 2), max(whole - size, (whole - size) // 2)))
             for middle, size, whole in zip((row, column), CANVAS, grid.shape[1:])
         ]
         slices, allowed, levels = (window(a, tuple(start), CANVAS) for a in (slices, allowed, levels))

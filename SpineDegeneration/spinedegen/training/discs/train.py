@@ -1,6 +1,7 @@
 """Rebuilding every lumbar model. Each step is skipped if its file exists, so a rerun resumes."""
 
 import logging
+from functools import partial
 from pathlib import Path
 
 from spinedegen.discs import grading, shape_model
@@ -21,11 +22,12 @@ def train(data: Path, sets: Path | None, run: Run, fold_count: int, command: str
     dataset = read_dataset(data, sets)
     cases = [case for case in dataset.cases if case.train]
     folds = run.split([(case.set_name, case.subject) for case in cases], fold_count)
-    for fold in run.missing(NETWORK):
-        if not (prepared := run.work / "slices.npz").exists():
-            log.info("Preparing slices")
-            slices.prepare([case for case in cases if case.image], folds, prepared)
-        segmenter.train(prepared, fold, run.folder(fold) / NETWORK, run.steps or SEGMENTER_STEPS, run.minutes)
+    if not (prepared := run.work / "slices.npz").exists():
+        log.info("Preparing slices")
+        slices.prepare([case for case in cases if case.image], folds, prepared)
+    run.train_large(
+        NETWORK, partial(segmenter.train, prepared, steps=run.steps or SEGMENTER_STEPS, minutes=run.minutes)
+    )
     if run.missing(shape_model.FILE):
         log.info("Building the shape model")
         _build_shape_models([case for case in cases if case.labels and case.kind != "bodies"], run)

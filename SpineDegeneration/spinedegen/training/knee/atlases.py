@@ -19,9 +19,7 @@ KNEES = 40
 
 def of_one_knee(case: Case) -> dict[str, Atlas]:
     surfaces = knee.read_surfaces(case.read())
-    poses = knee.first_poses(
-        {name: s.some_points(9000) for name, s in surfaces.items()}, mirrored=case.side == "right"
-    )
+    poses = knee.first_poses({name: s.some_points(9000) for name, s in surfaces.items()}, mirrored=case.side == "right")
     shafts = {name: knee.CROP_MM[name] - knee.CENTRE_MM[name] for name in knee.CROP_MM}
     atlases = {name: Atlas.of(surfaces[name], poses[name], shafts.get(name, NO_SHAFT)) for name in BONES}
     return {name: replace(atlas, radii=atlas.radii / poses[name].scale) for name, atlas in atlases.items()}

@@ -22,9 +22,7 @@ def fit_outcome(examples: linear.Examples, name: str, folder: Path, run: Run) ->
     """An outcome other than the diagnosis is fine-tuned from the diagnosis model in the same folder."""
     start = None if name == classifier.DIAGNOSIS else folder / f"{classifier.DIAGNOSIS}.npz"
     model = linear.fit(examples, start and dict(np.load(start)))
-    log.info(
-        "%s, %s: linear model, AUC %.3f in its own cross-validation", folder.name, name, model["inner_auc"]
-    )
+    log.info("%s, %s: linear model, AUC %.3f in its own cross-validation", folder.name, name, model["inner_auc"])
     if run.variant != "linear":
         from spinedegen.training.knee.networks import fine_tune
 
@@ -49,10 +47,7 @@ def fit_outcome(examples: linear.Examples, name: str, folder: Path, run: Run) ->
             [network.run(None, {"input": network_input(own)[None]})[0][0].mean((1, 2)) for own in maps[held]]
         )
         scores = classifier.combine(logits, run.variant)
-        model |= {
-            "variant": np.array(run.variant),
-            "calibration": linear.calibrate(scores, examples.outcome[held]),
-        }
+        model |= {"variant": np.array(run.variant), "calibration": linear.calibrate(scores, examples.outcome[held])}
         log.info(
             "%s, %s: ResNet, AUC %.3f on the subjects kept for calibration",
             folder.name,

@@ -32,11 +32,7 @@ def incidence_cohort(cases: list[Case], grades: Grades, years: int) -> dict[int,
     As in the paper, a case is the last healthy scan. Controls are first scans of people who never had it
     in either knee; they must also have been followed for that long.
     """
-    ill = {
-        subject
-        for (subject, _), own in grades.items()
-        if max(own.values(), default=0) >= OSTEOARTHRITIS_GRADE
-    }
+    ill = {subject for (subject, _), own in grades.items() if max(own.values(), default=0) >= OSTEOARTHRITIS_GRADE}
     scans = defaultdict(list)
     for n, case in sorted(enumerate(cases), key=lambda pair: pair[1].month):
         if case.kl is not None and case.kl < OSTEOARTHRITIS_GRADE:
@@ -59,19 +55,11 @@ def split_checks(cases: list[Case], split: Array) -> dict[str, float]:
     checks = {}
     if sexes := [(facts["sex"], part) for facts, part in positive if "sex" in facts]:
         checks["sex"] = float(stats.chi2_contingency(stats.contingency.crosstab(*zip(*sexes)).count).pvalue)
-    names = [
-        name for name in ("age", "bmi") if sum(name in facts for facts, _ in positive) > len(positive) / 2
-    ]
-    rows = [
-        ([facts[name] for name in names], part)
-        for facts, part in positive
-        if names and set(names) <= facts.keys()
-    ]
+    names = [name for name in ("age", "bmi") if sum(name in facts for facts, _ in positive) > len(positive) / 2]
+    rows = [([facts[name] for name in names], part) for facts, part in positive if names and set(names) <= facts.keys()]
     if len(rows) > 8:
         values, groups = map(np.array, zip(*rows))
-        within = np.concatenate(
-            [values[groups == g] - values[groups == g].mean(0) for g in np.unique(groups)]
-        )
+        within = np.concatenate([values[groups == g] - values[groups == g].mean(0) for g in np.unique(groups)])
         total, p, k = values - values.mean(0), len(names), len(set(groups))
         wilks = np.linalg.det(within.T @ within) / np.linalg.det(total.T @ total)
         checks[" and ".join(names)] = float(

@@ -44,9 +44,7 @@ def read_cases(root: Path, sets_file: Path | None) -> tuple[list[Case], Sets]:
         "images": "images",
     }
     sets = read_sets(root, sets_file, {"data": default})
-    return [
-        case for name, spec in sets.items() if "atlas" not in spec for case in _read_set(root, name, spec)
-    ], sets
+    return [case for name, spec in sets.items() if "atlas" not in spec for case in _read_set(root, name, spec)], sets
 
 
 def _read_set(root: Path, name: str, spec: dict) -> list[Case]:
@@ -69,16 +67,8 @@ def _case(row: Row, name: str, folder: Path, use: tuple[str, ...], values: dict[
     if not row.text("labels") and not row.text("image"):
         raise row.error("it needs a file under labels or image.")
     kl = read_grade(row)
-    outcome = (
-        row.flag("outcome", False)
-        if row.text("outcome")
-        else None
-        if kl is None
-        else kl >= OSTEOARTHRITIS_GRADE
-    )
-    facts: dict[str, float | str] = {
-        key: value for key in ("age", "bmi") if (value := row.number(key)) is not None
-    }
+    outcome = row.flag("outcome", False) if row.text("outcome") else None if kl is None else kl >= OSTEOARTHRITIS_GRADE
+    facts: dict[str, float | str] = {key: value for key in ("age", "bmi") if (value := row.number(key)) is not None}
     if row.text("sex"):
         facts["sex"] = row.text("sex").casefold()[0]
     return Case(

@@ -33,7 +33,5 @@ def encode_case(case: Case, folder: Path, turned: bool) -> list[Array]:
         for degrees in (-TURN_DEG, TURN_DEG) if turned else ():
             turn = rotation(np.radians(degrees) * knee.maps["femur"].pose.axes[:, 2])
             poses = {bone: replace(own.pose, axes=turn @ own.pose.axes) for bone, own in knee.maps.items()}
-            maps.append(
-                [encode(knee.surfaces[bone], poses[bone], atlases[bone].shaft_mm).relative for bone in BONES]
-            )
+            maps.append([encode(knee.surfaces[bone], poses[bone], atlases[bone].shaft_mm).relative for bone in BONES])
     return [np.array(own, np.float32) for own in maps]

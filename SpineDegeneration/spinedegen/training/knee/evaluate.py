@@ -31,23 +31,12 @@ from spinedegen.training.knee import atlases as atlas_building
 from spinedegen.training.knee import cohorts
 from spinedegen.training.knee.dataset import Case, read_cases
 from spinedegen.training.knee.round_trip import round_trip
-from spinedegen.training.knee.train import SEGMENTER_LEAVES_OUT
 from spinedegen.training.parallel import map_cases
-from spinedegen.training.run import Run, models_for
+from spinedegen.training.run import TEST_FOLD, Run, models_for, unseen
 
 CHANGED_EVERY = 5  # robustness is measured on every fifth knee
 CUT = 0.35  # about the share of the training knees with osteoarthritis
 NOISE_MM = (0.25, 0.5, 1.0)
-COLOURS = (
-    drawing.BLUE,
-    drawing.ORANGE,
-    drawing.GREEN,
-    drawing.RED,
-    "#7b52ab",
-    "#8a5a2b",
-    "#1aa6a6",
-    "#555555",
-)
 
 
 @dataclass
@@ -61,27 +50,23 @@ class Seen:
 
 def evaluate(data: Path, sets: Path | None, models: Path | None, repeats: int) -> Evaluation:
     cases = [case for case in read_cases(data, sets)[0] if case.labels]
-    folders, warnings = models_for([case.subject for case in cases], "knee", models)
+    folders, warnings = models_for(cases, "knee", models)
     final = ModelSet.load("knee", models)
     result, run = Evaluation("knee", final.versions, warnings), Run(models or final.folder, "knee")
-    other = atlas_building.of_one_knee(
-        next((c for c in reversed(cases) if c.side and not c.outcome), cases[0])
-    )
+    segmentable = unseen(cases, "knee", models)
+    cases = [case if case in segmentable else replace(case, image=None) for case in cases]
+    other = atlas_building.of_one_knee(next((c for c in reversed(cases) if c.side and not c.outcome), cases[0]))
     thorough = [n % CHANGED_EVERY == 0 or "classifier" not in case.use for n, case in enumerate(cases)]
     everyone = map_cases(observe, cases, folders, thorough, repeat(other))
     learned = {case.subject for case in cases if "classifier" in case.use}
     for name in dict.fromkeys(case.set_name for case in cases):
         own = [seen for seen in everyone if seen.case.set_name == name]
         result.add(
-            name,
-            "Knees measured",
-            mean_of([s.case.subject for s in own], [s.probability is not None for s in own]),
+            name, "Knees measured", mean_of([s.case.subject for s in own], [s.probability is not None for s in own])
         )
         for figure in dict.fromkeys(figure for seen in own for figure in seen.scores):
             result.add(
-                name,
-                figure,
-                mean_of(*zip(*[(s.case.subject, s.scores[figure]) for s in own if figure in s.scores])),
+                name, figure, mean_of(*zip(*[(s.case.subject, s.scores[figure]) for s in own if figure in s.scores]))
             )
         graded = [s for s in own if s.probability is not None and s.case.outcome is not None]
         graded = [s for s in graded if "classifier" in s.case.use or s.case.subject not in learned]
@@ -89,9 +74,7 @@ def evaluate(data: Path, sets: Path | None, models: Path | None, repeats: int) -
             _diagnosis(result, name, graded)
             if "classifier" in graded[0].case.use and run.folds and importlib.util.find_spec("monai"):
                 _variants(result, name, graded, final, run)
-                _through_segmenter(
-                    result, name, graded, [case for case in cases if "segmenter" in case.use], run
-                )
+                _through_segmenter(result, name, graded, [case for case in cases if "segmenter" in case.use], run)
         _robustness(result, name, [seen for seen in own if seen.changed])
     return result
 
@@ -123,10 +106,7 @@ def observe(case: Case, folder: Path, thorough: bool, other: dict[str, Atlas]) -
         return seen
     for bone, encoded in knee.maps.items():
         errors = round_trip(
-            knee.surfaces[bone],
-            encoded,
-            atlases[bone].shaft_mm,
-            labels.with_array(labels.array == CARTILAGE[bone]),
+            knee.surfaces[bone], encoded, atlases[bone].shaft_mm, labels.with_array(labels.array == CARTILAGE[bone])
         )
         seen.scores |= {f"Round trip in mm, {bone}, {part}": error for part, error in errors.items()}
     if "classifier" in case.use:
@@ -161,9 +141,9 @@ def _with_atlas(labels: Image, other: dict[str, Atlas], own: dict[str, Atlas], m
     knee, maps = encode_knee(labels, own), []
     for bone, atlas in other.items():
         points = sphere_mesh(atlas.radii).points
-        frame = own[bone].register(
-            points[points[:, 2] > 1 - atlas.shaft_mm][::3], Pose(np.zeros(3), np.eye(3), 1), 30
-        )[0]
+        frame = own[bone].register(points[points[:, 2] > 1 - atlas.shaft_mm][::3], Pose(np.zeros(3), np.eye(3), 1), 30)[
+            0
+        ]
         pose = atlas.register(knee.surfaces[bone].some_points(4000), knee.maps[bone].pose, 30)[0]
         pose = replace(
             pose,
@@ -192,9 +172,7 @@ def _diagnosis(result: Evaluation, name: str, graded: list[Seen]) -> None:
     subjects, outcome, probability = _columns(graded)
     for figure, estimate in _scores(subjects, outcome, probability, CUT).items():
         result.add(name, figure + f" at a probability of {CUT}" * (figure != "AUC"), estimate)
-    result.add(
-        name, "Mean probability minus the share with osteoarthritis", mean_of(subjects, probability - outcome)
-    )
+    result.add(name, "Mean probability minus the share with osteoarthritis", mean_of(subjects, probability - outcome))
     result.add(name, "Brier score", mean_of(subjects, (probability - outcome) ** 2))
     errors = np.array([s.scores.get("Round trip in mm, femur, whole cropped bone", np.nan) for s in graded])
     known, wrong = np.isfinite(errors), (probability >= CUT) != outcome
@@ -214,10 +192,7 @@ def _variants(result: Evaluation, name: str, graded: list[Seen], final: ModelSet
     maps = classifier.filled(
         np.array([seen.maps for seen in graded]), final.arrays(f"{classifier.DIAGNOSIS}.npz")["healthy_mean"]
     )
-    scores = {
-        "these models": probability - CUT,
-        **frozen_scores(maps, outcome, fold, run.depth, run.downloads),
-    }
+    scores = {"these models": probability - CUT, **frozen_scores(maps, outcome, fold, run.depth, run.downloads)}
     result.tables[f"Against the paper's variants on frozen ResNet-{run.depth} features, {name}"] = [
         {"Model": variant}
         | {
@@ -228,41 +203,38 @@ def _variants(result: Evaluation, name: str, graded: list[Seen], final: ModelSet
     ]
     curves = [
         drawing.Series(v, *roc_curve(outcome, own)[:2], colour)
-        for (v, own), colour in zip(scores.items(), COLOURS)
+        for (v, own), colour in zip(scores.items(), drawing.COLOURS)
     ]
     result.charts.append(drawing.Chart(f"ROC, {name}", "1 − specificity", "sensitivity", curves))
     if checks := cohorts.split_checks([seen.case for seen in graded], fold):
-        result.tables[f"Independence from the folds, {name}"] = [
-            {"Of": check, "p": p} for check, p in checks.items()
-        ]
+        result.tables[f"Independence from the folds, {name}"] = [{"Of": check, "p": p} for check, p in checks.items()]
 
 
 def _synthetic(prepared: Path, indices: list[int], folder: Path) -> list[float]:
     import torch
 
-    from spinedegen.training.knee.synthesis import Synthesiser
+    from spinedegen.training.knee.synthesis import Synthesiser, acquire
 
     source, models, found = Synthesiser(prepared), ModelSet.load("knee", folder), []
     for index in indices:
         random.seed(index)
         torch.manual_seed(index)
-        array = source.example(index, tuple(source.labels.shape[1:]), moved=False)[0][0].cpu().numpy() ** 2
+        array = (
+            acquire(source.anatomy(index, tuple(source.labels.shape[1:]), moved=False)[0], thick=False).cpu().numpy()
+            ** 2
+        )
         try:
             found.append(
-                _probability(
-                    segment(Image(array, Grid.from_axes(array.shape, SAGITTAL, np.zeros(3))), models), models
-                )
+                _probability(segment(Image(array, Grid.from_axes(array.shape, SAGITTAL, np.zeros(3))), models), models)
             )
         except InputError:
             found.append(np.nan)
     return found
 
 
-def _through_segmenter(
-    result: Evaluation, name: str, graded: list[Seen], prepared_cases: list[Case], run: Run
-) -> None:
+def _through_segmenter(result: Evaluation, name: str, graded: list[Seen], prepared_cases: list[Case], run: Run) -> None:
     folds, prepared = run.folds, run.work / "volumes.npz"
-    own = [s for s in graded if folds[s.case.subject] == SEGMENTER_LEAVES_OUT and s.case in prepared_cases]
+    own = [s for s in graded if folds[s.case.subject] == TEST_FOLD and s.case in prepared_cases]
     if not prepared.exists() or len({seen.case.outcome for seen in own}) < 2:
         return
     indices = [prepared_cases.index(seen.case) for seen in own]
@@ -270,19 +242,15 @@ def _through_segmenter(
         _synthetic,
         repeat(prepared),
         [indices[: len(own) // 2], indices[len(own) // 2 :]],
-        repeat(run.folder(SEGMENTER_LEAVES_OUT)),
+        repeat(run.folder(TEST_FOLD)),
     )
     (subjects, outcome, direct), through = _columns(own), np.concatenate(halves)
     kept = np.isfinite(through)
     result.add(name, "Synthetic scans of left-out knees measured", mean_of(subjects, kept))
     for way, scores in (("from their masks", direct), ("through the segmenter", through)):
-        result.add(
-            name, f"AUC of those knees {way}", with_interval(auc, subjects[kept], outcome[kept], scores[kept])
-        )
+        result.add(name, f"AUC of those knees {way}", with_interval(auc, subjects[kept], outcome[kept], scores[kept]))
     result.add(
-        name,
-        "Probability through the segmenter minus from the mask",
-        mean_of(subjects[kept], (through - direct)[kept]),
+        name, "Probability through the segmenter minus from the mask", mean_of(subjects[kept], (through - direct)[kept])
     )
 
 

@@ -46,9 +46,7 @@ def fit(examples: Examples, start: dict[str, Array] | None = None) -> dict[str, 
     )
     bands = classifier.bands(examples.maps, healthy)
     spread = (
-        bands.std(0) + np.array([0.15, 0.05, 0.05], np.float32)[:, None, None]
-        if start is None
-        else start["spread"]
+        bands.std(0) + np.array([0.15, 0.05, 0.05], np.float32)[:, None, None] if start is None else start["spread"]
     )
     features = classifier.standardised(bands, spread)
     prior = np.zeros(features.shape[1:]) if start is None else start["weights"] * 1.0

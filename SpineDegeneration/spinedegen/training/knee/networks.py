@@ -65,9 +65,7 @@ def fine_tune(
     torch.manual_seed(0)
     network = MapNetwork(variant, depth, downloads).to(DEVICE)
     if start is not None:
-        network.load_state_dict(
-            torch.load(start.with_suffix(".checkpoint"), DEVICE, weights_only=True)["network"]
-        )
+        network.load_state_dict(torch.load(start.with_suffix(".checkpoint"), DEVICE, weights_only=True)["network"])
     weight = torch.tensor((~outcome).sum() / outcome.sum(), device=DEVICE)
 
     def loss_at(progress: float) -> Tensor:
@@ -79,16 +77,12 @@ def fine_tune(
         return F.binary_cross_entropy_with_logits(logits, truth, pos_weight=weight)
 
     rate, decay = (1e-4, 0.0) if start is None else (1e-6, 0.9)
-    optimise(
-        network, loss_at, out.with_suffix(".checkpoint"), steps=steps, minutes=minutes, rate=rate, decay=decay
-    )
+    optimise(network, loss_at, out.with_suffix(".checkpoint"), steps=steps, minutes=minutes, rate=rate, decay=decay)
     export(network, (1, 3, *maps.shape[2:]), out, any_size=False)
 
 
 @torch.no_grad()
-def frozen_scores(
-    maps: Array, outcome: Array, fold: Array, depth: int, downloads: Path | None
-) -> dict[str, Array]:
+def frozen_scores(maps: Array, outcome: Array, fold: Array, depth: int, downloads: Path | None) -> dict[str, Array]:
     """Each variant's cross-validated log odds, from a weighted logistic layer on ImageNet features."""
     encoder = Encoder(depth, 4, downloads).to(DEVICE).eval()
     inputs = torch.from_numpy(network_input(maps)).to(DEVICE)
@@ -104,11 +98,7 @@ def frozen_scores(
     scores = {variant: np.zeros(len(maps)) for variant in features}
     for variant, own in features.items():
         for n in np.unique(fold):
-            model = make_pipeline(
-                StandardScaler(), LogisticRegression(C=0.003, class_weight="balanced", max_iter=500)
-            )
-            scores[variant][fold == n] = model.fit(own[fold != n], outcome[fold != n]).decision_function(
-                own[fold == n]
-            )
+            model = make_pipeline(StandardScaler(), LogisticRegression(C=0.003, class_weight="balanced", max_iter=500))
+            scores[variant][fold == n] = model.fit(own[fold != n], outcome[fold != n]).decision_function(own[fold == n])
     single = np.column_stack([scores[bone] for bone in VARIANTS[:3]])
     return scores | {variant: combine(single, variant) for variant in SEPARATE}

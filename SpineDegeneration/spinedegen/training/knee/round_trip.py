@@ -29,9 +29,7 @@ def distances(points: Array, mesh: Mesh) -> Array:
     return np.sqrt(found)
 
 
-def round_trip(
-    surface: Surface, encoded: SphericalMap, shaft_mm: float, cartilage: Image | None
-) -> dict[str, float]:
+def round_trip(surface: Surface, encoded: SphericalMap, shaft_mm: float, cartilage: Image | None) -> dict[str, float]:
     """The mean point-to-surface distance, as the mean of both directions."""
     rebuilt = encoded.to_mesh()
     original = surface.some_points(2 * POINTS)

@@ -10,6 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from spinedegen.bones import convention as c
+from spinedegen.training.augment import blur
 from spinedegen.training.loop import DEVICE
 
 FAT, MARROW, MUSCLE, TENDON, CARTILAGE, FLUID, CORTEX = range(7)
@@ -26,43 +27,36 @@ between = random.uniform
 
 
 class Synthesiser:
-    def __init__(self, prepared: Path, fold: int | None = None, *, inside_fold: bool = False) -> None:
+    def __init__(self, prepared: Path, left_out: int | None = None) -> None:
         arrays = dict(np.load(prepared))
-        self.cases = np.flatnonzero((arrays["fold"] == fold) == inside_fold)
+        self.cases = np.flatnonzero(arrays["fold"] != left_out)
         self.labels, self.images, self.surroundings, self.joint = (
-            torch.from_numpy(arrays[name]).to(DEVICE)
-            for name in ("labels", "images", "surroundings", "joint")
+            torch.from_numpy(arrays[name]).to(DEVICE) for name in ("labels", "images", "surroundings", "joint")
         )
         self.image_of = np.where(arrays["has_image"], arrays["has_image"].cumsum() - 1, -1)
 
-    def example(self, case: int, size: tuple[int, ...], *, moved: bool = True) -> tuple[Tensor, Tensor]:
-        """An image from 0 to 1, and each voxel's share of the three bones. Unless `moved`, the bones stay put."""
+    def anatomy(self, case: int, size: tuple[int, ...], *, moved: bool = True) -> tuple[Tensor, Tensor]:
+        """The tissues' signal, and each voxel's share of the three bones. Unless `moved`, the bones stay put."""
         at = self._positions(size, moved)
         labels = self.labels[case]
         cartilage = (labels >= c.CARTILAGE["femur"]) & (labels < c.MENISCI)
-        parts = self._read(
-            torch.stack([*(labels == n for n in c.BONES.values()), cartilage, labels == c.MENISCI]), at
-        )
+        parts = self._read(torch.stack([*(labels == n for n in c.BONES.values()), cartilage, labels == c.MENISCI]), at)
         if self.image_of[case] >= 0:
             image = self._read(self.images[self.image_of[case]][None], at, padding="zeros")[0].div(255) ** 2
         else:
             image = self._paint(labels, parts, at)
-        image = _acquire(image, thick=moved)
-        seen = _field_of_view(size) if moved else torch.ones_like(image)
-        return (image * seen)[None], parts[:3] * seen
+        return image, parts[:3]
 
     def _positions(self, size: tuple[int, ...], moved: bool) -> Tensor:
         """For each voxel, where it is taken from, in millimetres from the joint: (3, …)."""
-        grid = torch.stack(
-            torch.meshgrid(*(torch.arange(n, device=DEVICE) for n in size), indexing="ij")
-        ).float()
+        grid = torch.stack(torch.meshgrid(*(torch.arange(n, device=DEVICE) for n in size), indexing="ij")).float()
         if not moved:
             return grid - self.joint[:, None, None, None]
         x, y, z = (random.gauss(0, 0.14) for _ in range(3))
         turn = torch.linalg.matrix_exp(torch.tensor([[0, -z, y], [z, 0, -x], [-y, x, 0]]))
         scales = torch.tensor([between(0.93, 1.07) for _ in range(3)]) * between(0.88, 1.15)
         scales[0] *= random.choice((-1, 1))
-        shift = torch.tensor([between(-16, 16), between(-32, 24), between(-28, 16)])
+        shift = torch.tensor([between(-22, 22), between(-42, 32), between(-40, 20)])
         matrix, shift = (
             (turn * scales).to(DEVICE),
             (shift - turn * scales @ torch.tensor(size).float() / 2).to(DEVICE),
@@ -74,9 +68,7 @@ class Synthesiser:
     def _read(self, volumes: Tensor, at: Tensor, mode: str = "bilinear", padding: str = "border") -> Tensor:
         extent = torch.tensor(volumes.shape[1:], device=DEVICE)
         grid = ((at.movedim(0, -1) + self.joint) * 2 + 1) / extent - 1
-        return F.grid_sample(volumes[None].float(), grid.flip(-1)[None], mode, padding, align_corners=False)[
-            0
-        ]
+        return F.grid_sample(volumes[None].float(), grid.flip(-1)[None], mode, padding, align_corners=False)[0]
 
     def _paint(self, labels: Tensor, parts: Tensor, at: Tensor) -> Tensor:
         size = at.shape[1:]
@@ -99,18 +91,16 @@ class Synthesiser:
 
         bone = parts[:3].sum(0)
         smooth = _blur(torch.stack([bone, (atlas == SPL_FIBULA).float()]))
-        wide = F.interpolate(_blur(_blur(F.avg_pool3d(bone[None], 2)))[None], size, mode="trilinear")[0, 0]
+        wide = _enlarged(_blur(_blur(F.avg_pool3d(bone[None], 2))), size)[0]
         near_joint = (-(((down + 12) / 38) ** 2)).exp()
         effusion = _step(wide * near_joint * 9 + _noise(size, 9)[0] - between(1.6, 4), 6) * (wide > 0.01)
         image = image.lerp(
-            _level(signal[TENDON] * between(1, 2)),
-            _step(wide * 6 + _noise(size, 8)[0] - between(1.5, 3.5), 5),
+            _level(signal[TENDON] * between(1, 2)), _step(wide * 6 + _noise(size, 8)[0] - between(1.5, 3.5), 5)
         )
         image = image.lerp(_level(signal[FLUID]), effusion)
         image = image.lerp(_level(signal[TENDON]), self._extensor_tendon(labels, at))
         outline = (
-            torch.hypot(left / between(52, 75), (back - between(0, 12)) / between(60, 78))
-            + _noise(size, 4)[0] * 0.04
+            torch.hypot(left / between(52, 75), (back - between(0, 12)) / between(60, 78)) + _noise(size, 4)[0] * 0.04
         )
         image = image.lerp(_level(signal[FAT] * between(0.8, 1.3)), _step(outline - between(0.8, 0.95), 60))
         for sheets in (9, 17):  # fascia, septa and small vessels
@@ -120,9 +110,7 @@ class Synthesiser:
             image = image.lerp(_level(between(0, 0.7)), sheet * between(0, 0.9))
         image = image * _texture(size, 0.22)
         skin = _step(1 - outline + wide * 4, 70)
-        image = (
-            image.lerp(_level(between(0.1, 0.7)), _step(outline - 0.97 - wide * 4, 70) * between(0, 1)) * skin
-        )
+        image = image.lerp(_level(between(0.1, 0.7)), _step(outline - 0.97 - wide * 4, 70) * between(0, 1)) * skin
         image = image.lerp(_level(signal[CARTILAGE]) * _texture(size, 0.12), (parts[3] * 1.3).clamp(max=1))
         image = image.lerp(_level(signal[TENDON]), parts[4])
 
@@ -130,10 +118,7 @@ class Synthesiser:
         marrow = marrow.lerp(
             _level(between(0.05, 0.7)), _step(_noise(size, 10)[0] - between(1.2, 3.2), 3) * between(0, 0.8)
         )  # lesions
-        plate = (
-            torch.minimum((down + between(26, 38)).abs(), (down - between(10, 18)).abs())
-            + _noise(size, 8)[0] * 2
-        )
+        plate = torch.minimum((down + between(26, 38)).abs(), (down - between(10, 18)).abs()) + _noise(size, 8)[0] * 2
         marrow = marrow * (1 - between(-0.3, 0.6) * (-(plate**2)).exp())  # the growth plates' scars
         whole = smooth.amax(0)
         outer = between(0.15, 0.5)
@@ -148,16 +133,12 @@ class Synthesiser:
         patella = (labels[::2, ::2, ::2] == c.BONES["patella"]).float()
         sums = [patella.sum([a for a in range(3) if a != axis]) for axis in range(3)]
         centre = (
-            torch.stack(
-                [(s * torch.arange(len(s), device=DEVICE)).sum() * 2 / s.sum().clamp(min=1) for s in sums]
-            )
+            torch.stack([(s * torch.arange(len(s), device=DEVICE)).sum() * 2 / s.sum().clamp(min=1) for s in sums])
             - self.joint
         )
         left, down, back = at - centre[:, None, None, None]
         path = -between(2, 7) + F.relu(down - 14) * between(0.25, 0.5) + F.relu(-down - 18) * between(0, 0.3)
-        return _step(1 - (left / between(12, 18)) ** 4 - ((back - path) / between(2, 4)) ** 2, 4) * (
-            down < 85
-        )
+        return _step(1 - (left / between(12, 18)) ** 4 - ((back - path) / between(2, 4)) ** 2, 4) * (down < 85)
 
 
 def _level(value: float) -> Tensor:
@@ -170,11 +151,19 @@ def _step(values: Tensor, sharpness: float) -> Tensor:
 
 def _noise(size: tuple[int, ...], cells: int, channels: int = 1) -> Tensor:
     coarse = _blur(torch.randn(channels, *[2 * cells] * 3, device=DEVICE)) * 4.5
-    return F.interpolate(coarse[None], size, mode="trilinear")[0]
+    return _enlarged(coarse, size)
 
 
 def _blur(volumes: Tensor) -> Tensor:
-    return F.avg_pool3d(F.pad(volumes, [1] * 6, "replicate"), 3, 1)
+    return blur(volumes, 3)
+
+
+def _enlarged(volumes: Tensor, size: tuple[int, ...]) -> Tensor:
+    """Trilinear interpolation as three matrix products, which a CPU does ten times faster."""
+    for new in size:
+        weights = F.interpolate(torch.eye(volumes.shape[1], device=DEVICE)[None], new, mode="linear")[0]
+        volumes = volumes.movedim(1, -1) @ weights
+    return volumes
 
 
 def _texture(size: tuple[int, ...], most: float) -> Tensor:
@@ -182,7 +171,13 @@ def _texture(size: tuple[int, ...], most: float) -> Tensor:
     return (grain + _noise(size, 26)[0] * between(0, most) + _noise(size, 6)[0] * between(0, most)).exp()
 
 
-def _acquire(image: Tensor, thick: bool) -> Tensor:
+def scanned(image: Tensor, bones: Tensor) -> tuple[Tensor, Tensor]:
+    """The network's input and target, with slices of any thickness and a field of view that may cut the knee."""
+    seen = _field_of_view(image.shape)
+    return (acquire(image, thick=True) * seen)[None], bones * seen
+
+
+def acquire(image: Tensor, thick: bool) -> Tensor:
     """A coil's bias, slices of any thickness in any plane, noise, and the scaling that analysis applies."""
     size = image.shape
     image = image * (_noise(size, 2)[0] * between(0, 0.3)).exp()
@@ -193,7 +188,7 @@ def _acquire(image: Tensor, thick: bool) -> Tensor:
         coarse[axis] = round(size[axis] / between(1.2, 5))
     image = F.adaptive_avg_pool3d(image, coarse)
     noise = torch.randn(2, *image.shape, device=DEVICE) * between(0, 0.22) ** 2
-    image = F.interpolate(torch.hypot(image + noise[0], noise[1]), size, mode="trilinear")[0, 0]
+    image = _enlarged(torch.hypot(image + noise[0], noise[1])[0], size)[0]
     top = image[::4, ::4, ::4].flatten().quantile(0.995) * math.exp(between(-0.2, 0.5))
     return (image / top.clamp(min=1e-3)).clamp(0, 1) ** between(0.38, 0.65)
 

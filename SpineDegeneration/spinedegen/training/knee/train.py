@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+from functools import partial
 from itertools import repeat
 from pathlib import Path
 
@@ -24,7 +25,6 @@ from spinedegen.training.sets import Sets, credits
 
 log = logging.getLogger(__name__)
 SEGMENTER_STEPS = 6300
-SEGMENTER_LEAVES_OUT = 0  # one fold, on which the estimate is compared with and without the segmenter
 
 
 def train(data: Path, sets_file: Path | None, run: Run, fold_count: int, command: str) -> None:
@@ -46,9 +46,7 @@ def train(data: Path, sets_file: Path | None, run: Run, fold_count: int, command
         log.info("Building the atlas")
         labelled = [case for case in graded if case.labels]
         arrays = (
-            atlases.to_arrays(atlases.build(labelled), labelled[0])
-            if labelled
-            else ModelSet.load("knee").arrays(ATLAS)
+            atlases.to_arrays(atlases.build(labelled), labelled[0]) if labelled else ModelSet.load("knee").arrays(ATLAS)
         )
         save_arrays(final / ATLAS, **arrays)
     for name in (NETWORK, ATLAS, *shipped):
@@ -69,8 +67,8 @@ def _train_segmenter(cases: list[Case], data: Path, sets: Sets, run: Run) -> Non
         log.info("Preparing the label maps")
         atlas = next((data / spec["atlas"] for spec in sets.values() if "atlas" in spec), None)
         volumes.prepare(cases, atlas, run.folds, prepared)
-    segmenter.train(
-        prepared, SEGMENTER_LEAVES_OUT, run.folder(None) / NETWORK, run.steps or SEGMENTER_STEPS, run.minutes
+    run.train_large(
+        NETWORK, partial(segmenter.train, prepared, steps=run.steps or SEGMENTER_STEPS, minutes=run.minutes)
     )
 
 

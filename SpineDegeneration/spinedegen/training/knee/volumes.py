@@ -62,9 +62,7 @@ def _extend_shaft(labels: Array, bone: int) -> None:
 def read_surroundings(path: Path) -> Array:
     """The SPL knee atlas, for its muscles, tendons, vessels and fibula."""
     atlas = read_labels(path)
-    tibia, fibula = (
-        atlas.grid.to_world(np.argwhere(atlas.array == n).mean(0)) for n in (SPL_TIBIA, SPL_FIBULA)
-    )
+    tibia, fibula = (atlas.grid.to_world(np.argwhere(atlas.array == n).mean(0)) for n in (SPL_TIBIA, SPL_FIBULA))
     inner = atlas[3:-3, 3:-3, 3:-3]
     return resample(inner, joint_grid(atlas, SPL_TIBIA, fibula[0] < tibia[0]), NEAREST, extend=True).array
 

@@ -14,9 +14,7 @@ from spinedegen.training.run import Run
 
 
 def train(data: Path, sets_file: Path | None, run: Run, fold_count: int, command: str) -> None:
-    rows = [
-        row for row in read_table(data / "cases.csv", ["subject", "result", "outcome"]) if row.text("outcome")
-    ]
+    rows = [row for row in read_table(data / "cases.csv", ["subject", "result", "outcome"]) if row.text("outcome")]
     maps = []
     for row in rows:
         with np.load(data / row.text("result") / MAPS) as stored:

@@ -37,7 +37,5 @@ class Bank:
         inside = (x >= 0) & (y >= 0) & (x < columns - 1) & (y < rows - 1)
         x, y = x * inside, y * inside
         at = start + y.long() * columns + x.long()
-        upper, lower = (
-            self.pixels[i].float().lerp(self.pixels[i + 1].float(), x.frac()) for i in (at, at + columns)
-        )
+        upper, lower = (self.pixels[i].float().lerp(self.pixels[i + 1].float(), x.frac()) for i in (at, at + columns))
         return (upper.lerp(lower, y.frac()) * inside / 255)[:, None], inside[:, None]

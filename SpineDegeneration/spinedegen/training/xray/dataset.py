@@ -34,19 +34,9 @@ class Case:
 
 def read_cases(root: Path, sets_file: Path | None) -> tuple[list[Case], Sets]:
     if (root / "datasets-PNG").is_dir():
-        default = {
-            "images": "datasets-PNG/**/*",
-            "markups": "datasets-JSON",
-            "source": "CSXA",
-            "terms": "CC BY 4.0",
-        }
+        default = {"images": "datasets-PNG/**/*", "markups": "datasets-JSON", "source": "CSXA", "terms": "CC BY 4.0"}
     else:
-        names = {
-            "landmarks": "landmarks.csv",
-            "markups": "landmarks",
-            "findings": "findings.csv",
-            "cases": "cases.csv",
-        }
+        names = {"landmarks": "landmarks.csv", "markups": "landmarks", "findings": "findings.csv", "cases": "cases.csv"}
         default = {"images": "images/*", **existing(root, names)}
     sets = read_sets(root, sets_file, {"data": default})
     return [case for name, spec in sets.items() for case in _read_set(root, name, spec)], sets
@@ -62,11 +52,7 @@ def _read_set(root: Path, name: str, spec: dict) -> list[Case]:
     landmarks, added = (rows(key, "level", "point", "x", "y") for key in ("landmarks", "more_landmarks"))
     boxes, sacra = rows("boxes", "from_top", "x0", "y0", "x1", "y1"), rows("sacra", "s1_from_top", "facing")
     findings, listed = rows("findings", "level", "syndesmophyte"), rows("cases", "subject")
-    files = (
-        {p.name.split(".")[0]: p for p in (root / spec["markups"]).rglob("*.json")}
-        if "markups" in spec
-        else {}
-    )
+    files = {p.name.split(".")[0]: p for p in (root / spec["markups"]).rglob("*.json")} if "markups" in spec else {}
     cases = []
     for path in matching(root, name, spec["images"]):
         key = stem(path)
@@ -82,12 +68,8 @@ def _read_set(root: Path, name: str, spec: dict) -> list[Case]:
         for sacrum in sacra[key]:
             case.faces_right = sacrum.text("facing").lower() == "right"
             for row in boxes[key]:
-                if (above := int(sacrum.required("s1_from_top") - row.required("from_top"))) in range(
-                    len(LEVELS)
-                ):
-                    case.boxes[LEVELS[-1 - above]] = np.array(
-                        [row.required(c) for c in ("x0", "y0", "x1", "y1")]
-                    )
+                if (above := int(sacrum.required("s1_from_top") - row.required("from_top"))) in range(len(LEVELS)):
+                    case.boxes[LEVELS[-1 - above]] = np.array([row.required(c) for c in ("x0", "y0", "x1", "y1")])
         case.new_bone = {row.text("level").upper(): row.flag("syndesmophyte", False) for row in findings[key]}
         cases.append(case)
     return cases

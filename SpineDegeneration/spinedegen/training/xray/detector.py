@@ -25,9 +25,7 @@ def batch(bank: Bank, count: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     weights = bank.labelled * interest
     shares = ((~bank.boxed & ~bank.negative, 0.7), (bank.boxed, 0.22), (bank.negative, 0.08))
     weights[bank.negative, 0] = 1
-    weights = sum(
-        weights * own[:, None] * share / (weights * own[:, None]).sum().clamp(min=1) for own, share in shares
-    )
+    weights = sum(weights * own[:, None] * share / (weights * own[:, None]).sum().clamp(min=1) for own, share in shares)
     drawn = torch.multinomial(weights.flatten(), count, replacement=True)
     film, level = drawn // len(an.LEVELS), drawn % len(an.LEVELS)
     corners, boxed, negative = bank.corners[film], bank.boxed[film], bank.negative[film]
@@ -36,17 +34,11 @@ def batch(bank: Bank, count: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     size = (own[:, 2] - own[:, 3]).norm(dim=1).nan_to_num(45)[:, None, None, None]
 
     step = size / BODY_PIXELS * a.factor(count, 2.0)
-    steps = torch.cat(
-        [step * torch.where(a.chance(count, 0.5), -1, 1), step * a.factor(count, 1.2) * 1.04], 1
-    )
+    steps = torch.cat([step * torch.where(a.chance(count, 0.5), -1, 1), step * a.factor(count, 1.2) * 1.04], 1)
     angle = (
-        a.uniform(count, -1, 1)
-        * torch.where(a.chance(count, 0.4), 0.75, 0.25)
-        * (1 - 0.7 * boxed[:, None, None, None])
+        a.uniform(count, -1, 1) * torch.where(a.chance(count, 0.4), 0.75, 0.25) * (1 - 0.7 * boxed[:, None, None, None])
     )
-    radius = PATCH[0] / (
-        a.uniform(count, 0.02, 1.0) * torch.where(a.chance(count, 0.5), -1, 1)
-    )  # flexion, extension
+    radius = PATCH[0] / (a.uniform(count, 0.02, 1.0) * torch.where(a.chance(count, 0.5), -1, 1))  # flexion, extension
     radius = torch.where(boxed[:, None, None, None] | a.chance(count, 0.4), radius * 10, radius)
     shift = torch.cat([a.uniform(count, -55, 55), a.uniform(count, -110, 110)], 1)
     shift = shift * torch.where(a.chance(count, 0.08), 3.5, 1)  # beside the spine: limbs, skull and pelvis
@@ -58,9 +50,7 @@ def batch(bank: Bank, count: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     y, x = a.pixel_offsets(PATCH)
     grid = torch.stack(torch.broadcast_tensors(x, y))[None]
     x, y = turned(grid - shift, angle).split(1, 1)
-    bent = torch.cat(
-        [torch.hypot(x + radius, y) * radius.sign() - radius, torch.atan(y / (x + radius)) * radius], 1
-    )
+    bent = torch.cat([torch.hypot(x + radius, y) * radius.sign() - radius, torch.atan(y / (x + radius)) * radius], 1)
     xy = bent * steps + centre
     x, y = ((corners.permute(0, 3, 1, 2) - centre) / steps).split(1, 1)
     placed = torch.cat([(x + radius) * (y / radius).cos() - radius, (x + radius) * (y / radius).sin()], 1)
@@ -73,16 +63,10 @@ def batch(bank: Bank, count: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
             pictures, paint.implants(xy, bank.corners[film, at], bank.corners[film, at + 1], 0.12)[1]
         )
     # Shoulders that hide the lower neck, then the collimator's borders.
-    veil = (
-        (grid[:, 1:] + grid[:, :1] * a.uniform(count, -0.5, 0.5) - a.uniform(count, 0, 190)) / 14
-    ).sigmoid()
-    pictures = pictures.lerp(
-        a.uniform(count, 0.8, 1), veil * a.uniform(count, 0.3, 0.9) * a.chance(count, 0.3)
-    )
+    veil = ((grid[:, 1:] + grid[:, :1] * a.uniform(count, -0.5, 0.5) - a.uniform(count, 0, 190)) / 14).sigmoid()
+    pictures = pictures.lerp(a.uniform(count, 0.8, 1), veil * a.uniform(count, 0.3, 0.9) * a.chance(count, 0.3))
     low, high = (torch.cat([a.uniform(count, 30, 260), a.uniform(count, 70, 380)], 1) for _ in range(2))
-    inside = inside & (
-        ((grid - shift > -low) & (grid - shift < high)).all(1, keepdim=True) | a.chance(count, 0.45)
-    )
+    inside = inside & (((grid - shift > -low) & (grid - shift < high)).all(1, keepdim=True) | a.chance(count, 0.45))
     border = torch.where(a.chance(count, 0.5), 0, a.uniform(count, 0, 1) ** 3)
     pictures = torch.where(inside, paint.exposure(pictures, 1.8), border)
 
@@ -108,9 +92,7 @@ def loss(scores: Tensor, corners: Tensor, complete: Tensor, boxed: Tensor) -> Te
     own = corners.nan_to_num()[torch.arange(len(corners), device=DEVICE)[:, None, None], level]
     right = own[..., 0, 0] + own[..., 3, 0] > own[..., 1, 0] + own[..., 2, 0]
     own = torch.where(right[..., None, None], own[..., [1, 0, 3, 2], :], own)
-    given = (
-        scores[:, an.OFFSETS].permute(0, 2, 3, 1).unflatten(3, (4, 2)) * an.OFFSET_PIXELS + grid[:, :, None]
-    )
+    given = scores[:, an.OFFSETS].permute(0, 2, 3, 1).unflatten(3, (4, 2)) * an.OFFSET_PIXELS + grid[:, :, None]
     extents = (given.amin(3) - own.amin(3)).abs() + (given.amax(3) - own.amax(3)).abs()
     error = torch.where(boxed[:, None, None], 0.15 * extents.mean(3), (given - own).abs().mean((3, 4)))
     error = 6 * error / (own[..., 2, :] - own[..., 3, :]).norm(dim=3).clamp(min=8)
@@ -122,12 +104,7 @@ def loss(scores: Tensor, corners: Tensor, complete: Tensor, boxed: Tensor) -> Te
 
 
 def train(
-    prepared: Path,
-    left_out: int | None,
-    out: Path,
-    downloads: Path | None,
-    steps: int,
-    minutes: float = math.inf,
+    prepared: Path, left_out: int | None, out: Path, downloads: Path | None, steps: int, minutes: float = math.inf
 ) -> int:
     torch.manual_seed(0)
     bank = Bank(prepared, left_out)
@@ -141,8 +118,6 @@ def train(
             scores = network(pictures)
         return loss(scores.float(), *targets)
 
-    taken = optimise(
-        network, loss_at, out.with_suffix(".checkpoint"), steps=steps, minutes=minutes, rate=2e-3
-    )
+    taken = optimise(network, loss_at, out.with_suffix(".checkpoint"), steps=steps, minutes=minutes, rate=2e-3)
     export(network, (1, 1, *PATCH), out, any_size=True)
     return taken

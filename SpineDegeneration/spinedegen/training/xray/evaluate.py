@@ -22,7 +22,7 @@ from spinedegen.stats.agreement import compare
 from spinedegen.stats.metrics import with_interval
 from spinedegen.training.evaluation import Evaluation
 from spinedegen.training.parallel import map_cases
-from spinedegen.training.run import models_for
+from spinedegen.training.run import models_for, unseen
 from spinedegen.training.xray.dataset import Case, read_cases
 from spinedegen.training.xray.films import snap_contour
 from spinedegen.training.xray.spurs import paint_spur
@@ -42,7 +42,8 @@ Scores = dict[str, list]
 
 def evaluate(data: Path, sets: Path | None, models: Path | None, repeats: int) -> Evaluation:
     cases = [case for case in read_cases(data, sets)[0] if not case.negative and not case.boxes]
-    folders, warnings = models_for([case.subject for case in cases], "xray", models)
+    cases = unseen(cases, "xray", models)
+    folders, warnings = models_for(cases, "xray", models)
     result = Evaluation("xray", ModelSet.load("xray", models).versions, warnings)
     gathered: dict[tuple[str, str], list] = defaultdict(list)
     for case, (scores, picture) in zip(cases, map_cases(score, cases, folders)):
@@ -62,9 +63,7 @@ def evaluate(data: Path, sets: Path | None, models: Path | None, repeats: int) -
         result.add(
             name,
             figure,
-            with_interval(
-                STATISTICS.get(figure.split()[0].strip(","), np.mean), subjects, values.astype(float)
-            ),
+            with_interval(STATISTICS.get(figure.split()[0].strip(","), np.mean), subjects, values.astype(float)),
         )
     return result
 
@@ -81,30 +80,22 @@ def score(case: Case, folder: Path) -> tuple[Scores, page.Html]:
     found = _try(image, folder)
     scores: Scores = defaultdict(list, {"Films measured": [found is not None]})
     if case.marks.points:
-        _against_labels(
-            scores, found, measure(image, case.marks, ModelSet.load("xray", folder), with_shapes=False)
-        )
+        _against_labels(scores, found, measure(image, case.marks, ModelSet.load("xray", folder), with_shapes=False))
     if found is None:
         return scores, page.figure(page.Html(""), f"{case.image.name}: refused")
     scores["Films with a warning about levels"] = [any("levels" in warning for warning in found.warnings)]
     if mirrored := _try(image.with_array(image.array[:, :, ::-1]), folder):
         pairs = [(found.measurements[name], mirrored.measurements[name]) for name in ANGLES]
-        scores["Angles within 1° when mirrored"] = [
-            abs(a - b) < 1 for a, b in pairs if a is not None and b is not None
-        ]
+        scores["Angles within 1° when mirrored"] = [abs(a - b) < 1 for a, b in pairs if a is not None and b is not None]
     if case.marks.points:
         healthy = [v for v in found.vertebrae if not case.new_bone.get(v.level)]
         scores["Untouched vertebrae: mean index as measured"] = [
             v.osteophytes.larger.ori for v in healthy if v.osteophytes
         ]
         scores["Untouched vertebrae: index under 0.05"] = [v.ori < 0.05 for v in healthy if v.ori is not None]
-        scores["Untouched cervical vertebrae flagged"] = [
-            v.shape.membership >= FLAGGED for v in healthy if v.shape
-        ]
+        scores["Untouched cervical vertebrae flagged"] = [v.shape.membership >= FLAGGED for v in healthy if v.shape]
         _painted(scores, case, image, folder)
-    return scores, page.figure(
-        annotated(found, Film.of(image), 360), " ".join([case.image.name, *found.warnings])
-    )
+    return scores, page.figure(annotated(found, Film.of(image), 360), " ".join([case.image.name, *found.warnings]))
 
 
 def _against_labels(scores: Scores, found: XrayResult | None, reference: XrayResult) -> None:
@@ -132,9 +123,7 @@ def _against_labels(scores: Scores, found: XrayResult | None, reference: XrayRes
         return
     slips = {row["level"]: row["slip_percent"] for row in reference.segments}
     scores["slip_percent"] = [
-        (slips[r["level"]], r["slip_percent"])
-        for r in found.segments
-        if r["level"] in slips and r["level"][0] != "T"
+        (slips[r["level"]], r["slip_percent"]) for r in found.segments if r["level"] in slips and r["level"][0] != "T"
     ]
     for level, name in (("C2", an.CENTROID), ("C1", an.TUBERCLE)):
         if all(name in own.get(level, {}) and an.CORNERS[1] in own.get("C7", {}) for own in (truth, ours)):
@@ -149,9 +138,7 @@ def _painted(scores: Scores, case: Case, image: Image, folder: Path) -> None:
     film = Film.of(image)
     quads = {level: an.corners_of(level, case.marks.points.get(level, {})) for level in osteophytes.LEVELS}
     widths = {
-        k: osteophytes.measure_osteophytes(q, snap_contour(film, q)).width
-        for k, q in quads.items()
-        if q is not None
+        k: osteophytes.measure_osteophytes(q, snap_contour(film, q)).width for k, q in quads.items() if q is not None
     }
     for size in PAINTED:
         array = film.array.copy()

@@ -37,26 +37,18 @@ def prepare(cases: list[Case], folds: dict[str, int], path: Path) -> None:
         sizes = own["frames"][:, 6]
         step = max(1.0, np.median(sizes[sizes > 0]) / LARGEST_BODY_PIXELS) if (sizes > 0).any() else 1.0
         columns, rows = (film.size / step).astype(int)
-        pictures.append(
-            np.round(film.window(np.zeros(2), np.eye(2) * step, (rows, columns)) * 255).astype(np.uint8)
-        )
+        pictures.append(np.round(film.window(np.zeros(2), np.eye(2) * step, (rows, columns)) * 255).astype(np.uint8))
         own["corners"] /= step
         own["extra"] /= step
         own["frames"][:, [0, 1, 6]] /= step
-        fields.append(
-            {**own, "fold": folds[case.subject], "negative": case.negative, "boxed": bool(case.boxes)}
-        )
-    save_arrays(
-        path, **pack_pictures(pictures), **{name: np.array([f[name] for f in fields]) for name in fields[0]}
-    )
+        fields.append({**own, "fold": folds[case.subject], "negative": case.negative, "boxed": bool(case.boxes)})
+    save_arrays(path, **pack_pictures(pictures), **{name: np.array([f[name] for f in fields]) for name in fields[0]})
 
 
 def _labels(case: Case, film: Film) -> dict[str, Array]:
     """Per level, NaN where unknown: the corners, the crop's frame, and the contour as radii in that frame."""
     marks = case.marks.mapped(lambda xy: xy * [1, film.aspect])
-    corners, frames, radii = (
-        np.full((len(LEVELS), *shape), np.nan, np.float32) for shape in ((4, 2), (7,), (RAYS,))
-    )
+    corners, frames, radii = (np.full((len(LEVELS), *shape), np.nan, np.float32) for shape in ((4, 2), (7,), (RAYS,)))
     for n, level in enumerate(LEVELS):
         top = {name: xy * [1, film.aspect] for name, xy in case.c2_top.items()} if level == "C2" else {}
         quad = corners_of(level, {**marks.points.get(level, {}), **top})
@@ -70,14 +62,10 @@ def _labels(case: Case, film: Film) -> dict[str, Array]:
         corners[n], frames[n] = quad, [*frame.centre, *frame.back, *frame.down, frame.size]
         if level != "S1" and not case.boxes:
             contour = marks.contours[level] if level in marks.contours else snap_contour(film, quad)
-            x, y = (
-                (outline.resampled(contour, 4 * RAYS) - quad.mean(0))
-                @ np.column_stack([frame.back, frame.down])
-            ).T
+            x, y = ((outline.resampled(contour, 4 * RAYS) - quad.mean(0)) @ np.column_stack([frame.back, frame.down])).T
             angles = np.linspace(-np.pi, np.pi, RAYS, endpoint=False)
             radii[n] = np.interp(angles, np.arctan2(y, x), np.hypot(x, y) / frame.size, period=2 * np.pi)
     extra = [
-        marks.points.get(level, {}).get(name, [np.nan] * 2)
-        for level, name in (("C1", TUBERCLE), ("C2", CENTROID))
+        marks.points.get(level, {}).get(name, [np.nan] * 2) for level, name in (("C1", TUBERCLE), ("C2", CENTROID))
     ]
     return {"corners": corners, "frames": frames, "radii": radii, "extra": np.array(extra, np.float32)}

@@ -22,9 +22,7 @@ def batch(bank: Bank, count: int) -> tuple[Tensor, Tensor, Tensor]:
     last = len(an.LEVELS) - 1
     interest = torch.ones(last + 1, device=DEVICE)
     interest[:7], interest[-6:], interest[0], interest[-1] = 4, 2.5, 7, 4
-    drawn = torch.multinomial(
-        ((bank.labelled & ~bank.boxed[:, None]) * interest).flatten(), count, replacement=True
-    )
+    drawn = torch.multinomial(((bank.labelled & ~bank.boxed[:, None]) * interest).flatten(), count, replacement=True)
     film, level = drawn // (last + 1), drawn % (last + 1)
     frame = bank.frames[film, level]
     centre, axes, size = frame[:, :2], frame[:, 2:6].unflatten(1, (2, 2)), frame[:, 6, None, None]
@@ -84,9 +82,7 @@ def batch(bank: Bank, count: int) -> tuple[Tensor, Tensor, Tensor]:
         pictures = paint.with_metal(pictures, shown)
         metal.append(masks)
     # A shoulder that hides the body more or less, so that the network learns to be unsure.
-    veil = (
-        (local[:, 1:] + local[:, :1] * a.uniform(count, -1, 1) - a.uniform(count, -1.4, 0.6)) * 6
-    ).sigmoid()
+    veil = ((local[:, 1:] + local[:, :1] * a.uniform(count, -1, 1) - a.uniform(count, -1.4, 0.6)) * 6).sigmoid()
     pictures = pictures.lerp(
         a.uniform(count, 0.7, 1), veil * a.uniform(count, 0.6, 1.15).clamp(max=1) * a.chance(count, 0.12)
     )
@@ -124,13 +120,9 @@ def _spur(
     radius = a.uniform(count, 0.05, 0.16) * unit
     tip_radius = radius * a.uniform(count, 0.1, 0.6)
     base = (
-        corner
-        + F.normalize(neighbour - corner, dim=1) * radius * a.uniform(count, 0.2, 1.1)
-        - direction * radius * 0.5
+        corner + F.normalize(neighbour - corner, dim=1) * radius * a.uniform(count, 0.2, 1.1) - direction * radius * 0.5
     )
-    painted = (
-        paint.bar(local, base, corner + direction * (length - tip_radius), radius, tip_radius) * 150
-    ).sigmoid()
+    painted = (paint.bar(local, base, corner + direction * (length - tip_radius), radius, tip_radius) * 150).sigmoid()
     return source - pull * (wanted & pulled), painted * (wanted & ~pulled)
 
 
@@ -147,23 +139,14 @@ def loss(scores: Tensor, points: Tensor, masks: Tensor) -> Tensor:
     # The few pixels around the front corners decide the osteophyte index.
     rows, columns = a.pixel_offsets(SIZE)
     front = points[:, [0, 3], :, None, None] - (an.CROP - 1) / 2
-    near = (
-        (-((columns - front[:, :, 0] + 8) ** 2 + (rows - front[:, :, 1]) ** 2) / 400)
-        .exp()
-        .amax(1, keepdim=True)
-    )
+    near = (-((columns - front[:, :, 0] + 8) ** 2 + (rows - front[:, :, 1]) ** 2) / 400).exp().amax(1, keepdim=True)
     weights = valid * (1 + near * (2 + 2 * masks))
     entropy = (F.binary_cross_entropy_with_logits(logits, masks, reduction="none") * weights).mean((0, 2, 3))
     return (placing * known).sum() / known.sum().clamp(min=1) + 12 * entropy[0] + 4 * entropy[1:].sum()
 
 
 def train(
-    prepared: Path,
-    left_out: int | None,
-    out: Path,
-    downloads: Path | None,
-    steps: int,
-    minutes: float = math.inf,
+    prepared: Path, left_out: int | None, out: Path, downloads: Path | None, steps: int, minutes: float = math.inf
 ) -> int:
     torch.manual_seed(0)
     bank = Bank(prepared, left_out)
@@ -177,8 +160,6 @@ def train(
             scores = network(crops)
         return loss(scores.float(), *targets)
 
-    taken = optimise(
-        network, loss_at, out.with_suffix(".checkpoint"), steps=steps, minutes=minutes, rate=2.5e-3
-    )
+    taken = optimise(network, loss_at, out.with_suffix(".checkpoint"), steps=steps, minutes=minutes, rate=2.5e-3)
     export(network, (1, 2, *SIZE), out, any_size=False)
     return taken

@@ -41,12 +41,11 @@ class FilmNet(nn.Module):
 
             detail = grey - nearby(grey)  # local contrast looks alike from the neck to the pelvis
             inputs = torch.cat(
-                [(detail / (nearby(detail.abs()) + 0.004)).clamp(-5, 5) * 0.7, grey * 2 - 1, pictures[:, 1:]],
-                1,
+                [(detail / (nearby(detail.abs()) + 0.004)).clamp(-5, 5) * 0.7, grey * 2 - 1, pictures[:, 1:]], 1
             )
-        features = self.encoder(
-            inputs.contiguous(memory_format=torch.channels_last) if self.training else inputs
-        )[self.finest :]
+        features = self.encoder(inputs.contiguous(memory_format=torch.channels_last) if self.training else inputs)[
+            self.finest :
+        ]
         for block in self.context:
             features.append(block(features[-1]))
         merged = self.lateral[-1](features[-1])

@@ -41,11 +41,7 @@ def observe(case: Case, folder: Path) -> list[dict]:
 
 def fit(rows: list[dict]) -> dict[str, Array]:
     def values(name: str, levels: tuple[str, ...], new_bone: bool = False) -> list[float]:
-        return [
-            row[name]
-            for row in rows
-            if name in row and row["level"] in levels and row["new_bone"] == new_bone
-        ]
+        return [row[name] for row in rows if name in row and row["level"] in levels and row["new_bone"] == new_bone]
 
     # Users' films have osteophytes, so the error comes from the lower half, which they do not reach.
     errors = [values("ori", region) for region in (an.CERVICAL, an.LUMBAR)]
@@ -70,6 +66,4 @@ def breakpoints(healthy: list[float], diseased: list[float]) -> tuple[float, flo
     if len(healthy) < ENOUGH:
         return PAPER_BREAKPOINTS
     upper = float(np.percentile(healthy, 20))
-    return (
-        min(float(np.median(diseased)), upper - 5) if len(diseased) >= ENOUGH else upper - RAMP_DEG
-    ), upper
+    return (min(float(np.median(diseased)), upper - 5) if len(diseased) >= ENOUGH else upper - RAMP_DEG), upper

@@ -14,9 +14,7 @@ def _at(points: Tensor) -> Tensor:
 def bar(xy: Tensor, start: Tensor, end: Tensor, radius: Tensor, end_radius: Tensor | None = None) -> Tensor:
     """How far inside a rounded, tapering bar each position lies; negative outside."""
     along = end - start
-    share = (
-        ((xy - start) * along).sum(1, keepdim=True) / (along**2).sum(1, keepdim=True).clamp(min=1e-9)
-    ).clamp(0, 1)
+    share = (((xy - start) * along).sum(1, keepdim=True) / (along**2).sum(1, keepdim=True).clamp(min=1e-9)).clamp(0, 1)
     radius = radius if end_radius is None else radius.lerp(end_radius, share)
     return radius - a.length(xy - start - share * along)
 
@@ -42,9 +40,7 @@ def _implants(xy: Tensor, upper: Tensor, lower: Tensor) -> tuple[Tensor, Tensor]
     pedicle = a.chance(count, 0.25)
     ends = [
         torch.where(
-            pedicle,
-            (q[1] * 2 + q[2]) / 3 + 0.75 * back,
-            q[0].lerp(q[3], a.uniform(count, 0.35, 0.65)) - 0.07 * back,
+            pedicle, (q[1] * 2 + q[2]) / 3 + 0.75 * back, q[0].lerp(q[3], a.uniform(count, 0.35, 0.65)) - 0.07 * back
         )
         for q in (u, d)
     ]
@@ -72,9 +68,7 @@ def _implants(xy: Tensor, upper: Tensor, lower: Tensor) -> tuple[Tensor, Tensor]
     window = mask(torch.minimum(length * 0.6 - x.abs(), (0.5 - y.abs()) * 0.14) * size) * a.chance(count, 0.6)
     cage = torch.where(a.chance(count, 0.35), markers, block * (1 - 0.7 * window))
     plates = mask(torch.minimum(0.46 - x.abs(), (0.35 - (y.abs() - 1).abs()) * 0.14) * size)
-    keel = mask(torch.minimum(0.3 - x.abs(), (0.6 - (y.abs() - 1.6).abs()) * 0.14) * size) * a.chance(
-        count, 0.5
-    )
+    keel = mask(torch.minimum(0.3 - x.abs(), (0.6 - (y.abs() - 1.6).abs()) * 0.14) * size) * a.chance(count, 0.5)
     ball = mask((1 - torch.hypot(x / 0.22, y)) * 0.15 * size) * a.chance(count, 0.6)
     prosthesis = torch.maximum(torch.maximum(plates, keel), ball)
 
@@ -99,8 +93,6 @@ def exposure(pictures: Tensor, coarsest: float) -> Tensor:
     curve = a.smooth_noise(count, 1, (1, 5), (1, 32)).mul(0.5).exp().cumsum(3)
     bent = a.pick(curve / curve[..., -1:], torch.cat([pictures * 31, torch.zeros_like(pictures)], 1))
     pictures = torch.where(a.chance(count, 0.5), bent, pictures)
-    pictures = pictures + a.smooth_noise(count, 1, (size[0] // 14, size[1] // 14), size) * a.uniform(
-        count, 0, 0.025
-    )
+    pictures = pictures + a.smooth_noise(count, 1, (size[0] // 14, size[1] // 14), size) * a.uniform(count, 0, 0.025)
     pictures = a.vary_appearance(pictures, 0.45) ** a.factor(count, 1.6)
     return (pictures * 255).round() / 255

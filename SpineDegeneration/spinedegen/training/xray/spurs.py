@@ -12,9 +12,7 @@ SUPERSAMPLE = 4
 LEAST_CONTRAST = 0.06  # of the film's range, so that the spur can be seen
 
 
-def paint_spur(
-    array: Array, corners: Array, reach: float, *, lower: bool = True, direction_deg: float = 20
-) -> None:
+def paint_spur(array: Array, corners: Array, reach: float, *, lower: bool = True, direction_deg: float = 20) -> None:
     """Add a blunt beak whose tip lies `reach` pixels in front of the line through the front corners."""
     frame = Frame.of(corners)
     corner, other, behind = corners[[3, 0, 2] if lower else [0, 3, 1]]
@@ -39,9 +37,7 @@ def paint_spur(
 
     def grey(offsets: Array) -> float:
         points = corner + frame.size * (offsets[0][..., None] * outward - offsets[1][..., None] * away)
-        return float(
-            np.median(ndimage.map_coordinates(array, points.reshape(-1, 2).T[::-1], order=1, mode="nearest"))
-        )
+        return float(np.median(ndimage.map_coordinates(array, points.reshape(-1, 2).T[::-1], order=1, mode="nearest")))
 
     bone, soft = (grey(np.mgrid[a:b:6j, 0.05:0.3:6j]) for a, b in ((-0.25, -0.05), (0.08, 0.28)))
     inside = grey(np.mgrid[-0.7:-0.1:8j, 0.05:0.5:8j])

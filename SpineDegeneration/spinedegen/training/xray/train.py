@@ -1,6 +1,7 @@
 """Rebuilding every radiograph model. Each step is skipped if its file exists, so a rerun resumes."""
 
 import logging
+from functools import partial
 from pathlib import Path
 
 from spinedegen.errors import InputError
@@ -24,17 +25,16 @@ def train(data: Path, sets_file: Path | None, run: Run, fold_count: int, command
     if len(labelled) < fold_count:
         raise InputError(f"{len(labelled)} film(s) have landmarks, too few for {fold_count} folds.")
     folds = run.split([(case.set_name, case.subject) for case in cases], fold_count)
+    if not (prepared := run.work / "films.npz").exists():
+        log.info("Preparing films")
+        films.prepare(cases, folds, prepared)
     for name, stage, steps in (
-        (detect.NETWORK, detector, DETECTOR_STEPS),
-        (refine.NETWORK, landmarker, LANDMARKER_STEPS),
+        (detect.NETWORK, detector.train, DETECTOR_STEPS),
+        (refine.NETWORK, landmarker.train, LANDMARKER_STEPS),
     ):
-        for fold in run.missing(name):
-            if not (prepared := run.work / "films.npz").exists():
-                log.info("Preparing films")
-                films.prepare(cases, folds, prepared)
-            stage.train(
-                prepared, fold, run.folder(fold) / name, run.downloads, run.steps or steps, run.minutes
-            )
+        run.train_large(
+            name, partial(stage, prepared, downloads=run.downloads, steps=run.steps or steps, minutes=run.minutes)
+        )
     if run.missing(NORMS):
         log.info("Measuring the labelled vertebrae")
         run.write_cards(credits(sets), command)

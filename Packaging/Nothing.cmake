@@ -1,0 +1,1 @@
+# What a Slicer build tree would include here is not needed to stage scripted modules.

@@ -1,0 +1,1 @@
+"""The Slicer side that the three modules share."""

@@ -1,0 +1,1 @@
+"""The logic, panel and self-test of SpineDegeneration, the module for radiographs."""

@@ -1,0 +1,1 @@
+"""One analysis on many cases."""
