@@ -23,7 +23,8 @@ def bounding_box(mask: Array) -> tuple[slice, ...]:
 def window(array: Array, start: tuple[int, ...], shape: tuple[int, ...]) -> Array:
     """Cut a window from the last axes, with zeros where it reaches past the array."""
     result = np.zeros(array.shape[: -len(shape)] + shape, array.dtype)
-    source, target = [], []
+    source: list[Any] = []
+    target: list[Any] = []
     for first, size, limit in zip(start, shape, array.shape[-len(shape) :]):
         low = max(first, 0)
         high = max(min(first + size, limit), low)

@@ -15,7 +15,7 @@ from spinedegen.images.read import read_image
 from spinedegen.images.segmentation import read_labels
 
 SMALL = Image(
-    np.random.default_rng(0).integers(0, 4000, (5, 40, 48)),
+    np.random.default_rng(0).integers(1, 4000, (5, 40, 48)),
     Grid.from_axes((5, 40, 48), SAGITTAL * [4, 0.7, 0.6], np.array([3, -9, 20])),
 )
 
@@ -51,7 +51,7 @@ def test_the_sagittal_t2_is_chosen_from_a_study_and_its_dicomdir(tmp_path):
     media.write(tmp_path / "cd")
     for source in (tmp_path / "a", tmp_path / "cd" / "DICOMDIR"):
         read = read_image(source, want="sagittal T2")
-        assert np.array_equal(read.reoriented().array % 65536, SMALL.array)
+        assert np.array_equal(read.reoriented().array, SMALL.array)
         assert read.acquisition.series.startswith("series 4.2 (MR, sagittal, TE 110 ms")
 
 

@@ -104,7 +104,7 @@ def _in_tree(root: Path, out: Path) -> list[Case]:
         images += [path for path in paths if path.lower().endswith(IMAGES)]
         for study, source in _studies([p for p in paths if not p.lower().endswith(IMAGES + NOT_DICOM)]):
             studies[study].append(source)
-    found = [(path, (path,)) for path in images]
+    found: list[tuple[str, tuple[str, ...]]] = [(path, (path,)) for path in images]
     folders_of = {study: os.path.commonpath([Path(path).parent for path in paths]) for study, paths in studies.items()}
     shared = Counter(folders_of.values())
     for study, paths in studies.items():

@@ -115,7 +115,8 @@ def _finished(client: Any, batch: Batch, waiting: list[tuple[Case, str]]) -> Ite
     """Only a few cases are with the scheduler at a time, so that memory does not grow with the cohort."""
     import distributed
 
-    queue, futures, running = iter(waiting), distributed.as_completed(), {}
+    queue, futures = iter(waiting), distributed.as_completed()
+    running: dict[str, Case] = {}
 
     def fill() -> None:
         room = QUEUED_PER_WORKER * max(2, sum(client.nthreads().values())) - len(running)

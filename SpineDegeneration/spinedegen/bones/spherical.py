@@ -122,7 +122,8 @@ def encode(surface: Surface, pose: Pose, shaft_mm: float, size: int = SIZE) -> S
         going = ~hit & (radii[active] > STEP_MM)
         active, outside = active[going], nearer[going]
     seen = surface.view.contains(pose.centre + world * (radii + on_bone)[:, None])
-    return SphericalMap(*(v.reshape(size, size) for v in (np.maximum(radii, STEP_MM), seen, on_bone)), pose)
+    radii, seen, on_bone = (v.reshape(size, size) for v in (np.maximum(radii, STEP_MM), seen, on_bone))
+    return SphericalMap(radii, seen, on_bone, pose)
 
 
 def network_input(maps: Array) -> Array:

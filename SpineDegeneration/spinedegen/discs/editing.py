@@ -43,7 +43,7 @@ def add_disc(scan: Image, labels: Image, point: Array, models: ModelSet) -> Edit
 
     arrays = models.arrays(shape_model.FILE)
     model = shape_model.ShapeModel.from_arrays(arrays)
-    width = np.mean([_width_mm(masks[n], frames[n]) for n in nearest])
+    width = float(np.mean([_width_mm(masks[n], frames[n]) for n in nearest]))
     start = active_shape.start_at(model, _frame_at(point, [frames[n] for n in nearest]), width)
     box = view.grid.box_around(point[None], 45)
     near = view[box].with_array(view.array[box] - np.float32(view.intensity_range()[0]))

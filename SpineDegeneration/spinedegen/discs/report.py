@@ -110,8 +110,8 @@ def _disc_section(result: DiscResult, labels: Image, disc: Disc) -> list[page.Ht
     if disc.shape_weights is not None:
         population = result.models.arrays(shape_model.FILE)["population"]
         series = [
-            Series("the model's discs", *population.T[:2], drawing.GREY, "points"),
-            Series(disc.name, *disc.shape_weights[:2, None], drawing.RED, "points"),
+            Series("the model's discs", population[:, 0], population[:, 1], drawing.GREY, "points"),
+            Series(disc.name, disc.shape_weights[:1], disc.shape_weights[1:2], drawing.RED, "points"),
         ]
         figures.append(drawing.chart(Chart("Shape space", "mode 1 (SD)", "mode 2 (SD)", series), 320, 200))
     return [page.tag("h2", title), page.tag("p", " ".join(notes)), page.row(*figures)]

@@ -146,7 +146,7 @@ def _is_disc(disc: _Found, classes: Array, probability: Array) -> bool:
 def _is_stray(disc: _Found, discs: list[_Found], grid: Grid) -> bool:
     """Small, and more than a vertebra away from every other disc."""
     away = [np.linalg.norm((disc.centre - other.centre) * grid.spacing) for other in discs if other is not disc]
-    return min(away, default=0) > 52 and len(disc.voxels) < 0.4 * np.median([len(d.voxels) for d in discs])
+    return bool(min(away, default=0) > 52 and len(disc.voxels) < 0.4 * np.median([len(d.voxels) for d in discs]))
 
 
 def _near_column(mask: Array, column: Array) -> Array:
@@ -166,7 +166,7 @@ def _on_scan(coarse: Image, probabilities: Array, scan: Image) -> Image:
     box = scan.grid.box_around(grid[used].corners, grid.spacing / 2)
     target = scan.grid[box]
     classes = c.classes_of(coarse.array[used])
-    fine, best, rest = np.zeros(target.shape, np.uint8), np.zeros(target.shape, np.float32), np.float32(1)
+    fine, best, rest = np.zeros(target.shape, np.uint8), np.zeros(target.shape, np.float32), np.ones(target.shape, np.float32)
     for which in range(1, c.CLASSES):
         own = ndimage.maximum_filter(np.where(classes == which, coarse.array[used], 0), (3, 5, 5))
         own = np.where(classes == which, coarse.array[used], own)
@@ -174,7 +174,7 @@ def _on_scan(coarse: Image, probabilities: Array, scan: Image) -> Image:
         numbers = resample(Image(own, grid[used]), target, NEAREST, extend=True).array
         np.copyto(fine, numbers, where=share > best)
         np.maximum(best, share, out=best)
-        rest = rest - share
+        rest -= share
     labels = np.zeros(scan.grid.shape, np.uint8)
     labels[box] = fine * (best > rest)
     return Image(labels, scan.grid)

@@ -93,7 +93,7 @@ def disc_histogram(column: Column, mask: Image, reference: Array) -> Histogram:
     image = thin_slices(denoised(column, mask.grid))
     inside = resample(mask, image.grid, extend=True).array >= 0.5
     reach = np.maximum(np.round(1 / image.grid.spacing), [0, 1, 1]).astype(int)
-    ball = (np.stack(np.mgrid[tuple(slice(-r, r + 1) for r in reach)], -1) ** 2 / np.maximum(reach, 1) ** 2).sum(
+    ball = ((np.moveaxis(np.indices(2 * reach + 1), 0, -1) - reach) ** 2 / np.maximum(reach, 1) ** 2).sum(
         -1
     ) <= 1
     values = column.matched(image.array[ndimage.binary_erosion(inside, ball, border_value=1)], reference)

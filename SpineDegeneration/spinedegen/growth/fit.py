@@ -147,7 +147,7 @@ def fit_weibull(low: Array, high: Array, weights: Array, start: tuple[float, flo
         )
         return -value, -np.array([by_scale, by_shape])
 
-    bounds = np.log([[1, 2000], [0.1, 100]])
+    bounds = np.log([[1.0, 2000.0], [0.1, 100.0]])
     best = minimize(
         cost, np.log(start), jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-13, "gtol": 1e-8}
     ).x

@@ -63,8 +63,8 @@ def locate(film: Film, models: ModelSet) -> tuple[Marks, Findings]:
     if max(sum(level in marks.points for level in region) for region in (an.CERVICAL, an.LUMBAR)) < 3:
         raise InputError(NOT_A_SPINE)
     for name, region in (("cervical", an.CERVICAL), ("lumbar", an.LUMBAR)):
-        own = [chain.confidence[level] for level in region if level in marks.points]
-        if own and (np.median(own) < SURE or region[0 if name == "cervical" else -1] not in chain.bodies):
+        chances = [chain.confidence[level] for level in region if level in marks.points]
+        if chances and (np.median(chances) < SURE or region[0 if name == "cervical" else -1] not in chain.bodies):
             findings.warnings.append(UNCERTAIN[name])
     return marks, findings
 
@@ -76,7 +76,7 @@ def _visible_endplates(film: Film, refined: dict[str, Refined]) -> set[tuple[str
         for names, ends in ENDPLATES.items()
         if names[0] in an.POINTS[level] and film.contains(own.points[ends]).all()
     }
-    visible = set()
+    visible: set[tuple[str, tuple[str, ...]]] = set()
     for (level, names), value in contrast.items():
         region = [other for (name, _), other in contrast.items() if (name in an.LEVELS[:9]) == (level in an.LEVELS[:9])]
         share = value / max(float(np.percentile(region, 75)), 1e-9) * (2 if level in ("L5", "S1") else 1)  # the pelvis

@@ -54,7 +54,7 @@ def write_result(result: XrayResult, out: Path | str, **saving: Unpack[Saving]) 
 def _segmentation(result: XrayResult) -> tuple[Image, list[Segment]]:
     """Bodies numbered from C2 = 2."""
     grid = result.image.grid
-    canvas = PIL.Image.new("L", grid.shape[:0:-1])
+    canvas = PIL.Image.new("L", (grid.shape[2], grid.shape[1]))
     segments = []
     for level, contour in result.marks.contours.items():
         label = an.LEVELS.index(level) + 2

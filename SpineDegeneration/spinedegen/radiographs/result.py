@@ -27,7 +27,7 @@ class Vertebra:
 
     @property
     def ori(self) -> float | None:
-        return self.osteophytes and self._beyond_error(self.osteophytes.larger)
+        return self._beyond_error(self.osteophytes.larger) if self.osteophytes else None
 
     def _beyond_error(self, spur: Spur) -> float:
         return spur.ori if spur.ori > self.least_ori else 0.0

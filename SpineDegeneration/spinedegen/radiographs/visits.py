@@ -39,6 +39,6 @@ def course_charts(rows: Sequence[Mapping[str, Any]]) -> list[Chart]:
             if own := [
                 (-row["years_ago"], row[name]) for row in rows if row["level"] == level and row[name] is not None
             ]:
-                series.append(Series(level, *np.transpose(own), COLOURS[n % len(COLOURS)]))
+                series.append(Series(level, np.array(own)[:, 0], np.array(own)[:, 1], COLOURS[n % len(COLOURS)]))
         charts += [Chart(f"Course: {words}", "years from today", words, series)] * bool(series)
     return charts

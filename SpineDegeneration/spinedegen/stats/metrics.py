@@ -8,7 +8,7 @@ from spinedegen.arrays import Array
 
 
 def dice(a: Array, b: Array) -> float:
-    return 2 * np.count_nonzero(a & b) / max(np.count_nonzero(a) + np.count_nonzero(b), 1)
+    return 2 * int(np.count_nonzero(a & b)) / max(int(np.count_nonzero(a) + np.count_nonzero(b)), 1)
 
 
 def auc(truth: Array, scores: Array) -> float:

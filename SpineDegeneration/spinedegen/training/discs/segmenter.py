@@ -63,7 +63,7 @@ class Slices:
         for index in self.partial.split(4) if len(self.partial) else []:
             images = F.pad(self.images[self.context[index]] / 255, (0, 0, 0, -self.images.shape[1] % c.STRIDE))
             with autocast():
-                scores = sum(network(images**gamma)[:, : c.CLASSES].float() for gamma in (0.8, 1.25)) / 2
+                scores = torch.stack([network(images**gamma)[:, : c.CLASSES].float() for gamma in (0.8, 1.25)]).mean(0)
             given = self.given[index]
             scores = scores[:, :, : given.shape[1]].masked_fill(~_bits(given), -1e4)
             confidence, best = scores.softmax(1).max(1)

@@ -53,7 +53,8 @@ def build(cases: list[Case]) -> dict[str, Atlas]:
 def to_arrays(atlases: dict[str, Atlas], case: Case) -> dict[str, Array]:
     """With how the bones of one knee lie against its femur, from which the sample is drawn."""
     poses = knee.register_knee(knee.read_surfaces(case.read()), atlases)[2]
-    femur, arrays = poses["femur"], {}
+    femur = poses["femur"]
+    arrays: dict[str, Array] = {}
     for name, atlas in atlases.items():
         arrays |= atlas.to_arrays(name)
         arrays[f"{name}_centre"] = femur.to_local(poses[name].centre) / femur.scale

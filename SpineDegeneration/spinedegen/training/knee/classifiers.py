@@ -21,7 +21,7 @@ NETWORK_STEPS = 1500
 def fit_outcome(examples: linear.Examples, name: str, folder: Path, run: Run) -> None:
     """An outcome other than the diagnosis is fine-tuned from the diagnosis model in the same folder."""
     start = None if name == classifier.DIAGNOSIS else folder / f"{classifier.DIAGNOSIS}.npz"
-    model = linear.fit(examples, start and dict(np.load(start)))
+    model = linear.fit(examples, dict(np.load(start)) if start else None)
     log.info("%s, %s: linear model, AUC %.3f in its own cross-validation", folder.name, name, model["inner_auc"])
     if run.variant != "linear":
         from spinedegen.training.knee.networks import fine_tune

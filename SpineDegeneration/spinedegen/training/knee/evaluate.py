@@ -202,8 +202,8 @@ def _variants(result: Evaluation, name: str, graded: list[Seen], final: ModelSet
         for variant, own in scores.items()
     ]
     curves = [
-        drawing.Series(v, *roc_curve(outcome, own)[:2], colour)
-        for (v, own), colour in zip(scores.items(), drawing.COLOURS)
+        drawing.Series(v, rates[0], rates[1], colour)
+        for v, rates, colour in zip(scores, [roc_curve(outcome, own) for own in scores.values()], drawing.COLOURS)
     ]
     result.charts.append(drawing.Chart(f"ROC, {name}", "1 − specificity", "sensitivity", curves))
     if checks := cohorts.split_checks([seen.case for seen in graded], fold):

@@ -1,6 +1,7 @@
 """Every accuracy figure for radiographs, and a sheet of overlays for films without labels."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -36,7 +37,7 @@ ANGLES = (
     "sacral_slope_deg",
 )
 PAINTED = (0.1, 0.2, 0.3)
-STATISTICS = {"Median": np.median, "RMSE": lambda errors: np.sqrt(np.mean(errors**2))}
+STATISTICS: dict[str, Callable[..., float]] = {"Median": np.median, "RMSE": lambda errors: np.sqrt(np.mean(errors**2))}
 Scores = dict[str, list]
 
 
@@ -48,8 +49,8 @@ def evaluate(data: Path, sets: Path | None, models: Path | None, repeats: int) -
     gathered: dict[tuple[str, str], list] = defaultdict(list)
     for case, (scores, picture) in zip(cases, map_cases(score, cases, folders)):
         result.pictures.append(picture)
-        for figure, values in scores.items():
-            gathered[case.set_name, figure] += [(case.subject, value) for value in values]
+        for figure, own in scores.items():
+            gathered[case.set_name, figure] += [(case.subject, value) for value in own]
     for (name, figure), pairs in sorted(gathered.items(), key=lambda item: item[0][0]):
         if not pairs:
             continue

@@ -78,7 +78,7 @@ def batch(bank: Bank, count: int) -> tuple[Tensor, Tensor, Tensor]:
             bank.corners[film, n.clamp(0, last)].masked_fill(((n < 0) | (n > last))[:, None, None], math.nan)
             for n in (upper, upper + 1)
         ]
-        masks, shown = paint.implants(xy, *pair, 0.1)
+        masks, shown = paint.implants(xy, pair[0], pair[1], 0.1)
         pictures = paint.with_metal(pictures, shown)
         metal.append(masks)
     # A shoulder that hides the body more or less, so that the network learns to be unsure.

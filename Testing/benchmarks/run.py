@@ -1,0 +1,108 @@
+"""Time every feature through every interface, with peak memory. Run it on an idle machine.
+
+It needs the extras test and train, about 8 GB of memory, and a quarter of an hour on two cores.
+"""
+
+import argparse
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+
+ROOT = Path(__file__).parents[2]
+PATHS = [str(ROOT / name) for name in ("SpineDegeneration", "DiscDegeneration", "SpineOA", "Testing")]
+sys.path += PATHS
+
+import inputs  # noqa: E402
+
+
+def watched(*words):
+    """A process's seconds, the peak of its tree's memory in GB, and its output."""
+    start, peak, environment = time.perf_counter(), 0, os.environ | {"PYTHONPATH": os.pathsep.join(PATHS)}
+    with tempfile.TemporaryFile("w+") as output:
+        process = psutil.Popen([sys.executable, *map(str, words)], stdout=output, stderr=output, env=environment)
+        while process.poll() is None:
+            with contextlib.suppress(psutil.Error):
+                peak = max(peak, sum(own.memory_info().rss for own in [process, *process.children(recursive=True)]))
+            time.sleep(0.02)
+        seconds = time.perf_counter() - start
+        output.seek(0)
+        if process.returncode:
+            raise subprocess.SubprocessError(output.read())
+        return seconds, peak / 1e9, output.read()
+
+
+def report(feature, size, interface, seconds, gigabytes):
+    print(f"| {feature} | {size} | {interface} | {seconds:.3g} | {gigabytes:.2f} |", flush=True)
+
+
+def command(feature, size, *words, per=1):
+    with tempfile.TemporaryDirectory() as out:
+        seconds, gigabytes, _ = watched("-m", "spinedegen", *words, "--out", out)
+    report(feature, size, "command" + ", per case" * (per > 1), seconds / per, gigabytes)
+
+
+def function(feature, size, *words):
+    _, gigabytes, output = watched(Path(__file__).with_name("timed.py"), *words)
+    for interface, seconds in json.loads(next(line for line in output.splitlines() if line.startswith("{"))).items():
+        report(feature, size, interface, seconds, gigabytes)
+
+
+def scans(name, folder):
+    for shape, extent_mm in inputs.SCANS[name]:
+        path, size = inputs.scan(name, shape, extent_mm, folder), " × ".join(str(n) for n in shape[::-1] if n > 1)
+        command(name, size, name, path)
+        for interface in ("python", "slicer"):
+            function(name, size, interface, name, path)
+        path.unlink()
+
+
+def tables(folder):
+    command("forecast", "one vertebra", "forecast", "--region", "lumbar", "--ori", 0.15)
+    function("forecast", "one vertebra", "forecast")
+    for count in inputs.VISITS:
+        path = inputs.visits(count, folder)
+        command("cohort fit", f"{count} visits", "forecast", "--region", "cervical", "--cohort", path, "--bootstrap", 0)
+        function("cohort fit", f"{count} visits", "fit", path)
+    for count in inputs.RATED:
+        command("agreement", f"{count} cases", "agreement", path := inputs.ratings(count, folder))
+        function("agreement", f"{count} cases", "agreement", path)
+
+
+def batches(folder):
+    def table(path, count):
+        (cases := folder / "cases.csv").write_text("\n".join(["case,image", *(f"{n},{path}" for n in range(count))]))
+        return cases
+
+    film = inputs.scan("xray", *inputs.SCANS["xray"][0], folder)
+    for count in (100, 1000):
+        command("batch xray", f"{count} small films", "batch", "xray", table(film, count), per=count)
+    for name in ("discs", "knee"):
+        command(f"batch {name}", "40 usual scans", "batch", name, table(inputs.scan(name, *inputs.SCANS[name][1], folder), 40), per=40)
+    (tree := folder / "tree").mkdir()
+    for n in range(50_000):
+        (tree / f"{n}.png").touch()
+    function("batch", "50000 files", "plan", tree, folder / "planned")
+
+
+def baselines(folder):
+    function("discs", "290 × 290 × 75 mm", "baseline", "discs")
+    function("knee", "364 × 364 × 140", "baseline", "knee")
+
+
+PARTS = {name: lambda folder, name=name: scans(name, folder) for name in inputs.SCANS}
+PARTS |= {"tables": tables, "batches": batches, "baselines": baselines}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    print("| Feature | Input | Interface | Seconds | Peak GB |\n| --- | --- | --- | --- | --- |")
+    with tempfile.TemporaryDirectory() as scratch:
+        for part in parser.parse_args().only:
+            PARTS[part](Path(scratch))
