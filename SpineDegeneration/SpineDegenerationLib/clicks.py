@@ -19,16 +19,21 @@ class Clicks:
         self._node.GetDisplayNode().SetSaveWithScene(False)
         self._node.GetDisplayNode().SetPointLabelsVisibility(False)
         self._taken = 0
-        application = slicer.app.applicationLogic()
-        application.GetSelectionNode().SetReferenceActivePlaceNodeClassName(POINTS)
-        application.GetSelectionNode().SetActivePlaceNodeID(self._node.GetID())
-        self._interaction = application.GetInteractionNode()
+        self._selection = slicer.app.applicationLogic().GetSelectionNode()
+        self._interaction = slicer.app.applicationLogic().GetInteractionNode()
+        self.resume()
+
+    def resume(self) -> None:
+        """Any markups node that is added to the scene takes the placement over."""
+        self._selection.SetReferenceActivePlaceNodeClassName(POINTS)
+        self._selection.SetActivePlaceNodeID(self._node.GetID())
         self._interaction.SetPlaceModePersistence(True)
         self._interaction.SetCurrentInteractionMode(self._interaction.Place)
 
     @property
     def active(self) -> bool:
-        return self._interaction.GetCurrentInteractionMode() == self._interaction.Place
+        placing = self._interaction.GetCurrentInteractionMode() == self._interaction.Place
+        return placing and self._selection.GetActivePlaceNodeID() == self._node.GetID()
 
     def take(self) -> Any:
         """The next click's world position, or None. The point under the mouse is only a preview."""

@@ -172,6 +172,8 @@ class AnalysisPanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
             return
         if self.clicks and (position := self.clicks.take()):
             self.attempt(lambda: self._onClick(position))
+            if self.clicks:
+                self.clicks.resume()
         elif self.clicks and not self.clicks.active:
             self.attempt(self.stopClicks)
         elif self.logic.job and self.logic.job.finished:

@@ -121,8 +121,7 @@ def _readDicom(path: Path) -> Image | None:
 
 
 def addVolume(image: Image, name: str, className: str = "vtkMRMLScalarVolumeNode") -> Any:
-    """A picture lies along the axes from the origin, as if Slicer had loaded it."""
-    grid = image.grid if image.acquisition.oriented else image.grid.flat()
+    grid = image.file_grid
     array = image.array.astype(np.float32) if image.array.dtype.itemsize == 8 else image.array
     node = slicer.util.addVolumeFromArray(array, matrixOf(grid), slicer.mrmlScene.GenerateUniqueName(name), className)
     Source(node, image, grid).remember()

@@ -2,7 +2,7 @@
 
 import importlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +36,13 @@ class Analysis:
         return self._module("sample").generate().image
 
     def write_sample(self, folder: Path) -> Path:
-        sitk.WriteImage(self.sample().to_itk(), str(folder / self.sample_file), useCompression=True, compressionLevel=1)
+        image = self.sample()
+        sitk.WriteImage(
+            replace(image, grid=image.file_grid).to_itk(),
+            str(folder / self.sample_file),
+            useCompression=True,
+            compressionLevel=1,
+        )
         return folder / self.sample_file
 
     def _module(self, name: str) -> Any:

@@ -29,11 +29,15 @@ def scan(name, shape, extent_mm, folder):
 
 def visits(count, folder):
     own, path = simulated_visits(PUBLISHED["cervical"], count // 5, 0, 5), folder / f"visits-{count}.csv"
-    np.savetxt(path, np.column_stack([own.patient, own.age, own.ori]), "%d,%.3f,%.4f", header="patient,age,ori", comments="")
+    np.savetxt(
+        path, np.column_stack([own.patient, own.age, own.ori]), "%d,%.3f,%.4f", header="patient,age,ori", comments=""
+    )
     return path
 
 
 def ratings(count, folder):
     rng, path = np.random.default_rng(0), folder / f"ratings-{count}.csv"
-    np.savetxt(path, rng.normal(20, 9, (count, 1)) + rng.normal(size=(count, 3)), "%.2f", ",", header="a,b,c", comments="")
+    np.savetxt(
+        path, rng.normal(20, 9, (count, 1)) + rng.normal(size=(count, 3)), "%.2f", ",", header="a,b,c", comments=""
+    )
     return path

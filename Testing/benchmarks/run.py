@@ -84,7 +84,14 @@ def batches(folder):
     for count in (100, 1000):
         command("batch xray", f"{count} small films", "batch", "xray", table(film, count), per=count)
     for name in ("discs", "knee"):
-        command(f"batch {name}", "40 usual scans", "batch", name, table(inputs.scan(name, *inputs.SCANS[name][1], folder), 40), per=40)
+        command(
+            f"batch {name}",
+            "40 usual scans",
+            "batch",
+            name,
+            table(inputs.scan(name, *inputs.SCANS[name][1], folder), 40),
+            per=40,
+        )
     (tree := folder / "tree").mkdir()
     for n in range(50_000):
         (tree / f"{n}.png").touch()

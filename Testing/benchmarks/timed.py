@@ -47,14 +47,19 @@ def slicer(name, path):
     if name == "xray":
         node = logic.editableNodes()[0]
         x, y, z = node.GetNthControlPointPosition(14)
-        times["Slicer, drag"] = seconds(lambda: [node.SetNthControlPointPosition(14, x + n / 50, y, z) for n in range(20)]) / 20
+        times["Slicer, drag"] = (
+            seconds(lambda: [node.SetNthControlPointPosition(14, x + n / 50, y, z) for n in range(20)]) / 20
+        )
     return times | {"Slicer, console": seconds(lambda: logic.analyze(volume, discardEdits=True))}
 
 
 def forecast():
     from spinedegen.growth.forecast import forecast
 
-    return {f"Python, {state}": timeit.timeit(lambda own=own: forecast("lumbar", *own), number=20) / 20 for state, own in (("growing", (0.15,)), ("none yet", (0, 45)))}
+    return {
+        f"Python, {state}": timeit.timeit(lambda own=own: forecast("lumbar", *own), number=20) / 20
+        for state, own in (("growing", (0.15,)), ("none yet", (0, 45)))
+    }
 
 
 def fit(path):
@@ -86,7 +91,11 @@ def baseline(name):
             network = VNet(out_channels=4).eval()
             return {"MONAI VNet": seconds(lambda: network(torch.rand(1, 1, 368, 368, 144)))}
         network = DynUNet(3, 1, 4, [3] * 6, [1] + [2] * 5, [2] * 5, (32, 64, 128, 256, 320, 320)).eval()
-        return {"MONAI DynUNet": seconds(lambda: sliding_window_inference(torch.rand(1, 1, 290, 290, 75), 128, 1, network, 0.5))}
+        return {
+            "MONAI DynUNet": seconds(
+                lambda: sliding_window_inference(torch.rand(1, 1, 290, 290, 75), 128, 1, network, 0.5)
+            )
+        }
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 import time
 
 import numpy as np
+import PIL.Image
 import pytest
 import slicer
 
@@ -44,7 +45,17 @@ class User:
         self.wait()
 
     def open(self, path):
-        node = slicer.modules.volumes.logic().AddArchetypeVolume(str(path), path.stem, 0)
+        if path.suffix in (
+            ".jpg",
+            ".png",
+        ):  # slicer-core has no reader for pictures; this is what the application's gives
+            pixels, printed = np.asarray(PIL.Image.open(path))[None], np.diag([-0.3528, -0.3528, 1, 1])
+            node = slicer.util.addVolumeFromArray(
+                pixels, printed, path.stem, f"vtkMRML{'Vector' if pixels.ndim == 4 else 'Scalar'}VolumeNode"
+            )
+            node.AddDefaultStorageNode(str(path))
+        else:
+            node = slicer.modules.volumes.logic().AddArchetypeVolume(str(path), path.stem, 0)
         self.ui.inputSelector.setCurrentNode(node)
         return node
 

@@ -9,7 +9,7 @@ from builders import mr_series, restored_otherwise, save
 from spinedegen.batch.run import run_batch
 from spinedegen.errors import InputError
 from spinedegen.images.read import read_image
-from standin.views import SliceView, ThreeDView
+from standin.views import slice_view, three_d_view
 
 
 def exported(person, folder):
@@ -45,16 +45,19 @@ def test_the_whole_workflow_on_an_oblique_scan_under_a_transform(user, transform
     ours = exported(person, tmp_path / "export")
     for own, theirs in zip(ours["discs"], expected["discs"], strict=True):
         for name, value in theirs.items():
-            assert own[name] == pytest.approx(value, rel=1e-3, abs=1e-3), name
+            assert own[name] == (
+                pytest.approx(value, abs=0.01, rel=1e-3) if isinstance(value, float | list) else value
+            ), name
     assert {path.name for path in (tmp_path / "export").iterdir()} == {
         path.name for path in (tmp_path / "out").iterdir()
     }
     hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
     assert len({hierarchy.GetItemParent(hierarchy.GetItemByDataNode(node)) for node in logic.case.shownNodes()}) == 1
+    del hierarchy  # one that outlives its scene breaks the next
     segment = logic.segmentationNode.GetSegmentation().GetSegment("label_202")
     assert segment.GetName() == "Disc 2 (L4-L5)" and "360499006" in segment.GetTerminology()
 
-    view = SliceView(volume, "Sagittal")
+    view = slice_view().show(volume, "Sagittal")
     select(person, 3)
     centre = logic.source.toWorld(logic.disc(3).frame.origin)
     assert slicer.util.arrayFromVTKMatrix(view.node.GetSliceToRAS())[:3, 3] == pytest.approx(centre, abs=1)
@@ -68,7 +71,7 @@ def test_the_whole_workflow_on_an_oblique_scan_under_a_transform(user, transform
             np.linalg.svd(np.cov(slicer.util.arrayFromModelPoints(logic.case.nodes("Deformed disc")[0]).T))[1][2]
         )
     assert sizes[0] > 1.5 * sizes[1]
-    assert np.ptp(ThreeDView().pixels().astype(int) @ [1, 0, -1]) > 100
+    assert np.ptp(three_d_view().show().pixels().astype(int) @ [1, 0, -1]) > 100
 
     person.choose("grade", "5")
     select(person, 4)

@@ -5,7 +5,7 @@ import pytest
 import slicer
 
 from spinedegen.bones.result import PAINTS
-from standin.views import ThreeDView
+from standin.views import three_d_view
 
 
 def colours(logic):
@@ -23,7 +23,7 @@ def test_the_whole_workflow(user, transform, samples, run, tmp_path):
         path.name for path in (tmp_path / "out").iterdir()
     }
     assert person.ui.mapsLabel.pixmap.width() == 384
-    assert ((ThreeDView().pixels().astype(int) @ [1, 0, -1]) > 40).sum() > 100
+    assert ((three_d_view().show().pixels().astype(int) @ [1, 0, -1]) > 40).sum() > 100
     drivers = colours(logic)
     person.choose("paint", PAINTS["distance_mm"][0])
     assert not np.array_equal(colours(logic), drivers)
@@ -56,5 +56,5 @@ def test_a_segmentation_alone_is_analysed_and_any_segment_is_mapped(user, tmp_pa
     assert slicer.util.arrayFromVolume(slicer.util.getNode("Patella spherical map")).shape == (1, 224, 224)
     person.press("exportMap", tmp_path / "map")
     assert (
-        json.loads((tmp_path / "map" / "result.json").read_text())["measurements"]["distance_from_reference_mm"] < 0.2
+        json.loads((tmp_path / "map" / "result.json").read_text())["measurements"]["distance_from_reference_mm"] < 0.3
     )

@@ -12,7 +12,7 @@ from spinedegen.images.read import read_image
 from spinedegen.radiographs import overlay, sample
 from SpineDegenerationLib.radiographs import markups
 from standin import strict_qt
-from standin.views import SliceView
+from standin.views import slice_view
 
 LORDOSIS = "c2_c7_lordosis_deg"
 
@@ -73,7 +73,7 @@ def test_a_film_loaded_by_slicer_gives_the_command_lines_numbers(
 
 def test_the_lines_are_drawn_and_follow_a_drag(person):
     before, shown = person.logic.result.measurements, person.table()
-    pixels = SliceView(person.logic.inputNode, "Axial").pixels()
+    pixels = slice_view().show(person.logic.inputNode, "Axial").pixels()
     for colour in (overlay.ENDPLATE, overlay.PLUMB, overlay.INDEX):
         assert (abs(pixels - np.multiply(colour, 255)).max(-1) < 3).sum() > 30
     drag(person, "C7 inferior_anterior", [0, -1.5, 0])
@@ -94,7 +94,7 @@ def test_levels_facing_posture_and_scale_are_corrected_and_nothing_is_lost(perso
     person.press("flip")
     assert person.logic.result.measurements == pytest.approx(before, abs=1e-3)
 
-    view = SliceView(person.logic.inputNode, "Axial")
+    view = slice_view().show(person.logic.inputNode, "Axial")
     person.ui.lengthBox.value = 200
     person.press("ruler")
     for row in (200, 600):
@@ -120,7 +120,7 @@ def test_an_edited_contour_changes_the_index(person):
 def test_a_whole_film_is_placed_by_guided_clicks(user):
     person, truth = user("SpineDegeneration"), sample.generate().marks.points
     person.press("sample")
-    view = SliceView(person.logic.inputNode, "Axial", (720, 900))
+    view = slice_view().show(person.logic.inputNode, "Axial", (720, 900))
     person.press("place")
     while prompt := person.ui.promptLabel.text:
         level, *words = prompt.removeprefix("Click ").rstrip(".").split()
@@ -128,6 +128,7 @@ def test_a_whole_film_is_placed_by_guided_clicks(user):
             person.click(view, markups.toRas(person.logic.source, truth[level]["_".join(words)]))
         else:
             person.press("skip")
+        assert person.ui.promptLabel.text != prompt, person.ui.messageLabel.text
     result = person.logic.result
     assert result.measurements[LORDOSIS] == pytest.approx(20, abs=2)
     assert {own.level: own.ori for own in result.vertebrae}["C5"] > 0.15

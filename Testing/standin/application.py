@@ -16,6 +16,7 @@ from standin import scripted, strict_qt, widgets
 
 LOGICS = {
     "Colors": slicer.vtkMRMLColorLogic,
+    "SubjectHierarchy": slicer.vtkSlicerSubjectHierarchyModuleLogic,
     "Volumes": slicer.vtkSlicerVolumesLogic,
     "Models": slicer.vtkSlicerModelsLogic,
     "Markups": slicer.vtkSlicerMarkupsLogic,
@@ -145,6 +146,7 @@ def _pip_ensure(requirements, constraints, requester):
 @cache
 def start():
     slicer.app, slicer.qSlicerScriptedLoadableModule = Application(), Module
+    slicer.qSlicerScriptedLoadableModuleWidget = strict_qt.Proxy
     own = {
         "ScriptedLoadableModule": scripted,
         "i18n": SimpleNamespace(tr=lambda text: text, translate=lambda context, text: text),

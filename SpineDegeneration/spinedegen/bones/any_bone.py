@@ -66,7 +66,10 @@ def encode_bone(
         raise InputError(f"The scan cuts label {label} off: {unseen:.0%} of its map is missing.")
     model_set = ModelSet.load("maps", models) if models else None
     return BoneResult(
-        encoded, distance * pose.scale, classifier.estimate(encoded.relative[None], model_set) if model_set else None, model_set
+        encoded,
+        distance * pose.scale,
+        classifier.estimate(encoded.relative[None], model_set) if model_set else None,
+        model_set,
     )
 
 

@@ -166,7 +166,11 @@ def _on_scan(coarse: Image, probabilities: Array, scan: Image) -> Image:
     box = scan.grid.box_around(grid[used].corners, grid.spacing / 2)
     target = scan.grid[box]
     classes = c.classes_of(coarse.array[used])
-    fine, best, rest = np.zeros(target.shape, np.uint8), np.zeros(target.shape, np.float32), np.ones(target.shape, np.float32)
+    fine, best, rest = (
+        np.zeros(target.shape, np.uint8),
+        np.zeros(target.shape, np.float32),
+        np.ones(target.shape, np.float32),
+    )
     for which in range(1, c.CLASSES):
         own = ndimage.maximum_filter(np.where(classes == which, coarse.array[used], 0), (3, 5, 5))
         own = np.where(classes == which, coarse.array[used], own)

@@ -91,11 +91,9 @@ def nucleus_signal(column: Column, frame: Frame, width_mm: float, height_mm: flo
 def disc_histogram(column: Column, mask: Image, reference: Array) -> Histogram:
     """Of the preprocessed voxels in the mask eroded by 1 mm."""
     image = thin_slices(denoised(column, mask.grid))
-    inside = resample(mask, image.grid, extend=True).array >= 0.5
+    inside = resample(mask, image.grid, extend=True).array > 0.49  # not 0.5, on which whole new slices lie
     reach = np.maximum(np.round(1 / image.grid.spacing), [0, 1, 1]).astype(int)
-    ball = ((np.moveaxis(np.indices(2 * reach + 1), 0, -1) - reach) ** 2 / np.maximum(reach, 1) ** 2).sum(
-        -1
-    ) <= 1
+    ball = ((np.moveaxis(np.indices(2 * reach + 1), 0, -1) - reach) ** 2 / np.maximum(reach, 1) ** 2).sum(-1) <= 1
     values = column.matched(image.array[ndimage.binary_erosion(inside, ball, border_value=1)], reference)
     if len(values) < 20 or np.ptp(values) == 0:
         raise NotMeasurable("Too little of this disc is left after eroding it by 1 mm.")

@@ -28,7 +28,7 @@ def sagittal_axes(grid: Grid) -> Array:
 def stack_grid(grid: Grid) -> Grid:
     """Slices of `PIXEL_MM` that cover a reoriented grid. Thick slices stay where they were taken."""
     axes = sagittal_axes(grid)
-    step = abs(grid.affine[:3, 0] @ axes[:, 0])
+    step = abs(grid.affine[:3, 0] @ axes[:, 0]).round(5)
     spacing = np.array([step if step > 1.5 or grid.shape[0] == 1 else SLICE_MM, PIXEL_MM, PIXEL_MM])
     return Grid.around(grid.corners, axes, spacing)
 

@@ -43,7 +43,8 @@ class Grid:
 
     @property
     def spacing(self) -> Array:
-        return np.linalg.norm(self.affine[:3, :3], axis=0)
+        """Rounded, so that a choice which depends on it is the same in every file format and pose."""
+        return np.linalg.norm(self.affine[:3, :3], axis=0).round(5)
 
     @property
     def axes(self) -> Array:
@@ -93,7 +94,11 @@ class Grid:
 
     def itk_geometry(self) -> tuple[list[float], list[float], list[float]]:
         """Origin, spacing and direction in ITK's index order."""
-        return self.affine[:3, 3].tolist(), self.spacing[::-1].tolist(), self.axes[:, ::-1].ravel().tolist()
+        return (
+            self.affine[:3, 3].tolist(),
+            np.linalg.norm(self.affine[:3, 2::-1], axis=0).tolist(),
+            self.axes[:, ::-1].ravel().tolist(),
+        )
 
 
 @dataclass(frozen=True)
@@ -133,6 +138,11 @@ class Image:
         image.SetSpacing(spacing)
         image.SetDirection(direction)
         return image
+
+    @property
+    def file_grid(self) -> Grid:
+        """Where a viewer that loads the image shows it."""
+        return self.grid if self.acquisition.oriented else self.grid.flat()
 
     def with_array(self, array: Array) -> Image:
         return replace(self, array=array)

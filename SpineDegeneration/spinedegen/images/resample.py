@@ -18,6 +18,8 @@ def resample(image: Image, grid: Grid, interpolator: int = LINEAR, *, extend: bo
     if interpolator not in (NEAREST, LABELS):
         part = part.with_array(part.array.astype(np.float32, copy=False))
     origin, spacing, direction = grid.itk_geometry()
+    if interpolator == NEAREST:  # halfway between two voxels, a header's last digit must not decide
+        origin = (origin + grid.affine[:3, :3].sum(1) * 1e-3).tolist()
     result = sitk.Resample(
         part.to_itk(),
         size=grid.shape[::-1],

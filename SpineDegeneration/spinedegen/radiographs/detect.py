@@ -16,6 +16,8 @@ STRIDE = 64
 BODY_PIXELS = 28
 LEAST_HEAT = 0.1
 MOST_CANDIDATES = 80
+OPEN_END = 3.0  # the price of a chain that starts in the neck below C2, or ends in the loins above S1
+UPPER_HALF = an.LEVELS.index("T5")  # levels above it are counted from C2, the others from S1
 THORACIC = slice(an.LEVELS.index("T3"), an.LEVELS.index("T12"))
 NOT_A_SPINE = "No cervical or lumbar spine was found. The picture must be a lateral radiograph that shows C2 or S1."
 
@@ -33,8 +35,10 @@ class Body:
 
     @property
     def level_votes(self) -> Array:
-        """Log probabilities. C2 and S1 have shapes of their own, so a body that looks like one counts for more."""
-        return np.log(self.levels + 0.004) * (0.5 + 1.5 * (self.levels[0] + self.levels[-1]))
+        """Weighted log probabilities. C2 and S1 have shapes of their own; the others look like their neighbours."""
+        ends, between = self.levels[[0, -1]], ndimage.gaussian_filter1d(self.levels[1:-1], 1)
+        top, bottom = np.log(ends + 0.004) + 2 * ends
+        return np.hstack([top, np.log(between + 0.004) * (0.4 + 1.5 * ends.sum()), bottom])
 
     @property
     def size(self) -> float:
@@ -64,7 +68,10 @@ def detect(film: Film, models: ModelSet) -> Chain:
         raise InputError(NOT_A_SPINE)
     views = [
         body
-        for part in ({n: b for n, b in chain.items() if n < 10}, {n: b for n, b in chain.items() if n >= 10})
+        for part in (
+            {n: b for n, b in chain.items() if n < UPPER_HALF},
+            {n: b for n, b in chain.items() if n >= UPPER_HALF},
+        )
         if len(part) > 1
         for body in _closer(film, part, models)
     ]
@@ -146,7 +153,7 @@ def best_chain(bodies: list[Body]) -> dict[int, Body]:
     order = np.argsort([b.centre @ direction for b in bodies])
     bodies, downs = [bodies[n] for n in order], downs[order]
     own = np.array([3.2 + 2 * np.log(b.heat) + 3 * b.heat + b.level_votes for b in bodies])
-    total, previous = own.copy(), np.full((*own.shape, 2), -1)
+    total, previous = own - OPEN_END * np.isin(an.LEVELS, an.CERVICAL[1:]), np.full((*own.shape, 2), -1)
     for j, lower in enumerate(bodies):
         for i in range(j):
             for skip, cost in _links(bodies[i], lower, downs[i] + downs[j]):
@@ -159,7 +166,7 @@ def best_chain(bodies: list[Body]) -> dict[int, Body]:
                     better = np.flatnonzero(offered > total[j, jump:])
                     total[j, better + jump] = offered[better]
                     previous[j, better + jump] = np.column_stack([np.full(len(better), i), better])
-    at = np.unravel_index(total.argmax(), total.shape)
+    at = np.unravel_index((total - OPEN_END * np.isin(an.LEVELS, an.LUMBAR[:-1])).argmax(), total.shape)
     chain = {}
     while at[0] >= 0:
         chain[int(at[1])] = bodies[at[0]]
@@ -183,7 +190,7 @@ def _links(upper: Body, lower: Body, down: Array) -> list[tuple[int, float]]:
 
 def _naming(chain: dict[int, Body], level: int) -> float:
     """The probability of the names around `level` against the same bodies one level up or down."""
-    near = sorted(chain, key=lambda n: abs(n - level))[:7]
+    near = [n for n in chain if (n < UPPER_HALF) == (level < UPPER_HALF)]
     votes = [
         sum(chain[n].heat * np.pad(chain[n].level_votes, 1, constant_values=-8)[n + 1 + shift] for n in near)
         for shift in (0, -1, 1)

@@ -55,8 +55,12 @@ def _segmentation(result: Evaluation, name: str, observations: list[Observation]
 
 def _grades(result: Evaluation, name: str, observations: list[Observation]) -> tuple | None:
     """Discs are joined to their grades by the level that the pipeline gave them, right or wrong."""
-    listed: list[tuple[Any, ...]] = [(s.case.subject, s.rows.get(n, {}), truth) for s in observations for n, truth in s.case.grades.items()]
-    joined: list[tuple[Any, ...]] = [(subject, row, truth) for subject, row, truth in listed if row.get("pfirrmann") and "pfirrmann" in truth]
+    listed: list[tuple[Any, ...]] = [
+        (s.case.subject, s.rows.get(n, {}), truth) for s in observations for n, truth in s.case.grades.items()
+    ]
+    joined: list[tuple[Any, ...]] = [
+        (subject, row, truth) for subject, row, truth in listed if row.get("pfirrmann") and "pfirrmann" in truth
+    ]
     if not joined:
         return None
     result.add(

@@ -53,7 +53,9 @@ def read_examples(case: Case) -> tuple[list[Example], Array | None]:
         except NotMeasurable:
             continue
         whole = None if cut.any() else shape_model.corresponding_points(mask, frames[number])
-        examples.append(Example(case.subject, mask, frames[number], width, labels.grid, column.image if column else None, whole))
+        examples.append(
+            Example(case.subject, mask, frames[number], width, labels.grid, column.image if column else None, whole)
+        )
     return examples, 100 * column.quantiles / column.quantiles[-1] if column else None
 
 

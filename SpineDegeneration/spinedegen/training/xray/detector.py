@@ -25,7 +25,9 @@ def batch(bank: Bank, count: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     weights = bank.labelled * interest
     shares = ((~bank.boxed & ~bank.negative, 0.7), (bank.boxed, 0.22), (bank.negative, 0.08))
     weights[bank.negative, 0] = 1
-    weights = torch.stack([weights * own[:, None] * share / (weights * own[:, None]).sum().clamp(min=1) for own, share in shares]).sum(0)
+    weights = torch.stack(
+        [weights * own[:, None] * share / (weights * own[:, None]).sum().clamp(min=1) for own, share in shares]
+    ).sum(0)
     drawn = torch.multinomial(weights.flatten(), count, replacement=True)
     film, level = drawn // len(an.LEVELS), drawn % len(an.LEVELS)
     corners, boxed, negative = bank.corners[film], bank.boxed[film], bank.negative[film]
