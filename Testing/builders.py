@@ -69,7 +69,7 @@ def mr_series(image, folder, study=None, number=1, echoes=(100,), **fields):
                 pydicom.uid.MRImageStorage,
                 study,
                 EchoTime=echo,
-                FrameOfReferenceUID=study,
+                FrameOfReferenceUID=generate_uid(entropy_srcs=[study]),
                 SliceThickness=4,
                 **_geometry(image.grid, k),
                 **fields,

@@ -117,6 +117,17 @@ def test_an_edited_contour_changes_the_index(person):
     assert {own.level: own.ori for own in person.logic.result.vertebrae}["C4"] == pytest.approx(0.23, abs=0.05)
 
 
+def test_an_uncertain_contour_is_measured_only_once_it_is_accepted(user, monkeypatch):
+    monkeypatch.setattr("spinedegen.radiographs.locate.MOST_INDEX_DOUBT", -1)
+    person = user("SpineDegeneration")
+    assert {own.ori for own in person.logic.analyze(person.logic.loadSample()).vertebrae} == {None}
+    person.panel.enter()
+    assert "uncertain" in person.ui.reasonsLabel.text
+    person.press("acceptContours")
+    assert {own.level: own.ori for own in person.logic.result.vertebrae}["C5"] > 0.15
+    assert person.logic.hasEdits(person.logic.inputNode)
+
+
 def test_a_whole_film_is_placed_by_guided_clicks(user):
     person, truth = user("SpineDegeneration"), sample.generate().marks.points
     person.press("sample")

@@ -53,6 +53,12 @@ class SpineDegenerationLogic(AnalysisLogic):
             node.SetLocked(not unlocked)
             node.GetDisplayNode().SetGlyphScale(0.8 if unlocked else 0.3)
 
+    def acceptContours(self) -> XrayResult:
+        """Also measure the contours that the network was unsure of, as they now stand."""
+        case = self.requireCase()
+        case.update(findings=case["findings"] | {"uncertain_contours": []})
+        return self.update()
+
     def shiftLevels(self, by: int) -> XrayResult:
         """Positive names each vertebra one lower down: C3 becomes C4."""
         case = self.requireCase()
@@ -63,7 +69,8 @@ class SpineDegenerationLogic(AnalysisLogic):
         for node, level in contours:
             markups.nameContour(node, level)
         implants = {editing.shifted_level(level, by): kinds for level, kinds in case["findings"]["implants"].items()}
-        case.update(findings=asdict(Findings(implants=implants)))
+        uncertain = [editing.shifted_level(level, by) for level in case["findings"]["uncertain_contours"]]
+        case.update(findings=asdict(Findings(implants=implants, uncertain_contours=uncertain)))
         return self.update()
 
     def flipFacing(self) -> XrayResult:
@@ -95,7 +102,12 @@ class SpineDegenerationLogic(AnalysisLogic):
         if self.case is None:
             source = self.read(self.inputNode, None)
             Film.of(source.image)
-            self._adopt(source, {"vertebrae": [], "warnings": [], "hidden_levels": [], "posture": UPRIGHT}, Marks(), {})
+            self._adopt(
+                source,
+                {"vertebrae": [], "warnings": [], "hidden_levels": [], "uncertain_contours": [], "posture": UPRIGHT},
+                Marks(),
+                {},
+            )
         return editing.missing_points(markups.readMarks(self.requireCase(), self.source).points, region)
 
     def placePoint(self, level: str, name: str, worldRas: Sequence[float]) -> XrayResult:
@@ -110,7 +122,9 @@ class SpineDegenerationLogic(AnalysisLogic):
             requirements.ensure(requirements.NETWORKS)
             film = Film.of(source.image)
             own = Marks({level: marks.points[level]}).mapped(lambda xy: xy * [1, film.aspect])
-            findings.implants |= complete(film, own, self.modelsOf(case)).implants
+            seen = complete(film, own, self.modelsOf(case))
+            findings.implants |= seen.implants
+            findings.uncertain_contours += seen.uncertain_contours
             if level in own.contours:
                 markups.addContour(case, source, level, own.contours[level] / [1, film.aspect])
         case.update(findings=asdict(findings))
@@ -188,6 +202,7 @@ class SpineDegenerationLogic(AnalysisLogic):
             {own["level"]: own["implants"] for own in content["vertebrae"] if own["implants"]},
             content["hidden_levels"],
             [warning for warning in content["warnings"] if warning in UNCERTAIN.values()],
+            content["uncertain_contours"],
         )
         scale = {"mm_per_pixel": content["mm_per_pixel"]} if content.get("scale_source") == "user" else {}
         case.update(findings=asdict(findings), options=scale | case["options"] | {"posture": content["posture"]})
@@ -199,6 +214,7 @@ class SpineDegenerationLogic(AnalysisLogic):
         return np.vstack(places).round(2) + 0.0, [
             {level: list(own) for level, own in marks.points.items()},
             list(marks.contours),
+            case["findings"]["uncertain_contours"],
         ]
 
     def _measure(self, case: Case, source: Source) -> XrayResult:

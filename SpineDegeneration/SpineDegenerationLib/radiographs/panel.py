@@ -39,6 +39,7 @@ class SpineDegenerationWidget(AnalysisPanel):
             upButton=lambda: logic.shiftLevels(-1),
             downButton=lambda: logic.shiftLevels(1),
             flipButton=logic.flipFacing,
+            acceptContoursButton=logic.acceptContours,
             rulerButton=self.onRuler,
             placeButton=self.onPlace,
             skipButton=self.onSkip,
@@ -106,6 +107,10 @@ class SpineDegenerationWidget(AnalysisPanel):
         self.offer(_("Analyse a film first, or place its points.") * (case is None), *corrections)
         self.offer(_("Choose a volume.") * (self.logic.inputNode is None), ui.placeButton)
         self.offer(_("No point is being placed.") * (not self._wanted), ui.skipButton)
+        self.offer(
+            _("No contour is uncertain.") * (not result or not result.findings.uncertain_contours),
+            ui.acceptContoursButton,
+        )
         point = " ".join(self._wanted[0]).replace("_", " ") if self._wanted else ""
         ui.promptLabel.text = point and _("Click {point}.").format(point=point)
         options = case["options"] if case else {}

@@ -25,6 +25,9 @@ from spinedegen.reports.tidy import read_result
 
 NORMS = "norms.npz"
 MAGNIFIED = "Millimetres are measured at the detector, so they are about 10 to 30% too long. Calibrate with a ruler."
+UNCERTAIN_CONTOUR = (
+    "The outline at a front corner is uncertain. Check it, then accept it in the panel or give it with --landmarks."
+)
 BODY_MM = (9, 75)  # from a child's neck to a large, magnified lumbar spine
 
 
@@ -125,6 +128,8 @@ def _vertebra(level: str, marks: Marks, findings: Findings, scale: float | None,
             raise NotMeasurable("The body's outline is not clear enough on this film.")
         if vertebra.implants:
             raise NotMeasurable("An implant hides the body's outline.")
+        if level in findings.uncertain_contours:
+            raise NotMeasurable(UNCERTAIN_CONTOUR)
         if "ori" in wanted:
             own = osteophytes.measure_osteophytes(corners, contour)
             least = float(norms["least_ori"][int(level in an.LUMBAR)])

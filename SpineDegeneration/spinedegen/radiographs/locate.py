@@ -21,6 +21,7 @@ MOST_DOUBT, MOST_DOUBT_C1 = 0.14, 0.24
 # the second it must have less doubt: under a shoulder the network guesses, and is too sure of its guess.
 LEAST_CONTRAST, FULL_CONTRAST = 0.17, 0.33
 ENDPLATES = {an.SUPERIOR: [0, 1], an.INFERIOR: [3, 2]}
+MOST_INDEX_DOUBT = 0.08
 LEAST_IMPLANT_AREA = 0.06
 SURE = 0.8
 UNCERTAIN = {
@@ -36,6 +37,7 @@ class Findings:
     implants: dict[str, list[str]] = field(default_factory=dict)  # level → kinds at or next to it
     hidden: list[str] = field(default_factory=list)  # levels found, but too faint for some of their points
     warnings: list[str] = field(default_factory=list)
+    uncertain_contours: list[str] = field(default_factory=list)  # levels whose front corners may hide a spur, or not
 
 
 def locate(film: Film, models: ModelSet) -> tuple[Marks, Findings]:
@@ -114,6 +116,7 @@ def complete(film: Film, marks: Marks, models: ModelSet) -> Findings:
 def _take(refined: Refined, level: str, marks: Marks, findings: Findings) -> None:
     if refined.contour is not None:
         marks.contours[level] = refined.contour
+        findings.uncertain_contours += [level] * int(refined.index_doubt > MOST_INDEX_DOUBT)
     if kinds := [kind for kind, area in zip(an.IMPLANTS, refined.implants) if area > LEAST_IMPLANT_AREA]:
         findings.implants[level] = kinds
 

@@ -109,7 +109,7 @@ def _close_up(result: XrayResult, film: Film, vertebra: Vertebra) -> page.Html:
         angles = [f"{'α' if name == 'alpha' else 'β'} {angle:.0f}°" for name, (_, angle) in shape.angles.items()]
         notes += [
             ", ".join([f"Key {shape.description.key}", *angles]),
-            f"{shape.finding.capitalize()} ({shape.membership:.2f})",
+            f"{str(vertebra.finding).capitalize()} ({shape.membership:.2f})",
         ]
     if direction := vertebra.to_dict()["spur_direction"]:
         notes.append(f"Spur: {direction}")

@@ -10,7 +10,7 @@ from spinedegen.radiographs.balance import MEASUREMENTS, Spine
 from spinedegen.radiographs.landmark_files import Marks
 from spinedegen.radiographs.locate import Findings
 from spinedegen.radiographs.osteophytes import Osteophytes, Spur
-from spinedegen.radiographs.syndesmophytes import HEALTHY_WORDS, NEW_BONE_WORDS, CornerShape, word
+from spinedegen.radiographs.syndesmophytes import FLAGGED, HEALTHY_WORDS, NEW_BONE_WORDS, CornerShape, word
 from spinedegen.reports.folder import envelope
 
 
@@ -28,6 +28,12 @@ class Vertebra:
     @property
     def ori(self) -> float | None:
         return self._beyond_error(self.osteophytes.larger) if self.osteophytes else None
+
+    @property
+    def finding(self) -> str | None:
+        if self.shape and self.ori and self.shape.membership < FLAGGED:
+            return "new bone at a corner by the index, not by the angles"
+        return self.shape.finding if self.shape else None
 
     def _beyond_error(self, spur: Spur) -> float:
         return spur.ori if spur.ori > self.least_ori else 0.0
@@ -55,7 +61,7 @@ class Vertebra:
             "syndesmophyte_membership": shape and shape.membership,
             "syndesmophyte_word": shape and word(shape.membership, NEW_BONE_WORDS),
             "healthy_word": shape and word(1 - shape.membership, HEALTHY_WORDS),
-            "finding": shape and shape.finding,
+            "finding": self.finding,
             "implants": self.implants,
         }
 
@@ -94,6 +100,7 @@ class XrayResult:
             "vertebrae": [vertebra.to_dict() for vertebra in self.vertebrae],
             **({"course": self.course} if self.course else {}),
             "hidden_levels": self.findings.hidden,
+            "uncertain_contours": self.findings.uncertain_contours,
             "landmarks": {level: {n: xy.tolist() for n, xy in own.items()} for level, own in self.marks.points.items()},
             "contours": {level: contour.round(2).tolist() for level, contour in self.marks.contours.items()},
         }

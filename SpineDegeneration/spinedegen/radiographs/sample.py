@@ -82,6 +82,8 @@ def generate(seed: int = 0) -> Sample:
         bones += (_bone(frame, shape, 0.11, 1.5) + sum(_bone(frame, part, 0.07) for part in parts)) * (
             0.7 if level[0] == "T" else 1
         )
+        if level == SPUR_LEVEL:  # dense new bone
+            bones += 0.07 * _filled(frame.to_picture(np.array(SPUR)))
         for name, corner in zip(an.CORNERS, (0, 2, 4, 7)):
             if name in an.POINTS[level]:
                 marks.add(level, name, frame.to_picture(np.array(BODY[corner])))

@@ -61,14 +61,18 @@ def corner_shape(corners: Array, contour: Array, breakpoints: Array, *, upper_co
     front = np.roll(posed, -first, 0)[: (last - first) % len(posed) + 1]
     if len(front) < 4 * CHORD:
         raise NotMeasurable("The contour does not fit the corners. Correct one or the other.")
+    if not upper_corner:  # the dens has no corner, so an ideal one stands in for the upper half
+        front = front[np.linalg.norm(front - quad[[0, 3]].mean(0), axis=1).argmin() :]
+        corner = front[0] + (quad[0] - quad[3]) / 4
+        front = np.vstack([corner + (quad[1] - quad[0]) / 4, corner, front])
     description = describe(front)
     angles, value = {}, 1.0
     if description.key in TYPICAL_KEYS:
-        for name, corner in (("alpha", description.switches[-1]), ("beta", description.switches[0]))[
+        for name, switch in (("alpha", description.switches[-1]), ("beta", description.switches[0]))[
             : 1 + upper_corner
         ]:
             # The tip of a spur can lie a little before or after the switch.
-            near = range(corner - CHORD // 2, corner + CHORD // 2 + 1)
+            near = range(switch - CHORD // 2, switch + CHORD // 2 + 1)
             angle, at = min((description.angle_at(n, CHORD), n) for n in near if 0 < n < len(description.path) - 1)
             angles[name] = (at, angle)
         value = max(membership(angle, row) for (_, angle), row in zip(angles.values(), breakpoints))

@@ -48,16 +48,22 @@ def write_dicom(
             evidence = list(sources)
             if segments:
                 evidence.append(_segmentation(labels, segments, sources, acquisition.oriented))
-                evidence[-1].save_as(out / SEGMENTATION)
-            _report(content, segments, sources, evidence).save_as(out / REPORT)
+                if not acquisition.oriented:
+                    evidence[-1].PatientOrientation = sources[0].get("PatientOrientation")
+                _save(evidence[-1], out / SEGMENTATION)
+            _save(_report(content, segments, sources, evidence), out / REPORT)
     except (AttributeError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"The scan's DICOM header lacks what DICOM output needs: {error}") from error
+
+
+def _save(dataset: pydicom.Dataset, path: Path) -> None:
+    dataset.SpecificCharacterSet = "ISO_IR 192"
+    dataset.save_as(path)
 
 
 def _source(path: str) -> pydicom.Dataset:
     header = pydicom.dcmread(path, stop_before_pixels=True)
     header.decode()
-    header.SpecificCharacterSet = "ISO_IR 192"
     for name in MAY_BE_EMPTY:
         header.setdefault(name, None)
     return header
@@ -71,7 +77,6 @@ def _new_series(number: int, description: str) -> dict[str, Any]:
         "instance_number": 1,
         "series_description": f"{PRODUCT} {description}",
         "manufacturer": PRODUCT,
-        "specific_character_set": "ISO_IR 192",
     }
 
 

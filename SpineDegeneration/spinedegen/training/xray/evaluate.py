@@ -85,7 +85,7 @@ def score(case: Case, folder: Path) -> tuple[Scores, page.Html]:
     if found is None:
         return scores, page.figure(page.Html(""), f"{case.image.name}: refused")
     scores["Films with a warning about levels"] = [any("levels" in warning for warning in found.warnings)]
-    if mirrored := _try(image.with_array(image.array[:, :, ::-1]), folder):
+    if case.marks.points and (mirrored := _try(image.with_array(image.array[:, :, ::-1]), folder)):
         pairs = [(found.measurements[name], mirrored.measurements[name]) for name in ANGLES]
         scores["Angles within 1° when mirrored"] = [abs(a - b) < 1 for a, b in pairs if a is not None and b is not None]
     if case.marks.points:
@@ -95,6 +95,9 @@ def score(case: Case, folder: Path) -> tuple[Scores, page.Html]:
         ]
         scores["Untouched vertebrae: index under 0.05"] = [v.ori < 0.05 for v in healthy if v.ori is not None]
         scores["Untouched cervical vertebrae flagged"] = [v.shape.membership >= FLAGGED for v in healthy if v.shape]
+        scores["Untouched vertebrae: share with an index"] = [
+            v.ori is not None for v in healthy if v.level in osteophytes.LEVELS
+        ]
         _painted(scores, case, image, folder)
     return scores, page.figure(annotated(found, Film.of(image), 360), " ".join([case.image.name, *found.warnings]))
 
@@ -149,6 +152,7 @@ def _painted(scores: Scores, case: Case, image: Image, folder: Path) -> None:
             paint_spur(array, corners, size * width, lower=level not in ("C4", "L2", "L4"))
         found = _try(image.with_array(array[None]), folder)
         for vertebra in found.vertebrae if found else []:
+            scores["Painted spurs: share with an index"] += [vertebra.ori is not None] * (vertebra.level in widths)
             if vertebra.level in widths and vertebra.ori is not None:
                 scores["Painted spurs: mean absolute error of the index"].append(abs(vertebra.ori - size))
                 if vertebra.shape:

@@ -20,11 +20,13 @@ ENOUGH = 5
 def observe(case: Case, folder: Path) -> list[dict]:
     """Each vertebra's index and angles as the networks give them."""
     try:
-        marks, _ = locate(case.film(), ModelSet.load("xray", folder))
+        marks, findings = locate(case.film(), ModelSet.load("xray", folder))
     except InputError:
         return []
     rows = []
     for level, contour in marks.contours.items():
+        if level in findings.uncertain_contours or level in findings.implants:
+            continue
         corners = an.corners_of(level, marks.points[level])
         row = {"level": level, "new_bone": case.new_bone.get(level, False)}
         try:
