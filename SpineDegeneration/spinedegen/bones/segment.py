@@ -1,9 +1,11 @@
 """From a knee MRI to its femur, tibia and patella."""
 
+from collections import Counter
+
 import numpy as np
 from scipy import ndimage
 
-from spinedegen.arrays import bounding_box
+from spinedegen.arrays import Array, bounding_box
 from spinedegen.bones import convention as c
 from spinedegen.errors import InputError
 from spinedegen.images.image import SAGITTAL, Grid, Image
@@ -14,11 +16,13 @@ NETWORK = "segmenter.onnx"
 LARGEST_MM = np.array([420, 330, 330])  # wide enough to see that there are two knees
 THICKEST_MM = 6.5
 SURE, REGROW = 2.0, 4  # the log odds of a bone's core, and how many voxels the bone may reach beyond it
+REACH = 28  # voxels from inside one bone, across the joint, into the next
+TWO_KNEES = "There is more than one {}, as in a scan of both knees. Crop the scan to one knee."
 SMALLEST_MM3 = {"femur": 25_000, "tibia": 15_000, "patella": 3_000}
 
 
 def segment(scan: Image, models: ModelSet) -> Image:
-    """The bones on the scan's grid: each one's largest part, closed."""
+    """The bones on the scan's grid: each one's part at the joint, closed."""
     view = scan.reoriented()
     _check(view)
     axes = view.grid.axes if (view.grid.axes * SAGITTAL).sum(0).min() > 0.93 else SAGITTAL
@@ -30,13 +34,12 @@ def segment(scan: Image, models: ModelSet) -> Image:
     padded = np.pad(volume, [(0, -size % c.STRIDE) for size in volume.shape])
     scores = models.run(NETWORK, padded[None, None])[0][(slice(None), *map(slice, volume.shape))]
 
+    leads = {name: _lead(scores, label) for name, label in c.BONES.items()}
+    # A leak into muscle hangs on the bone by a thin or doubtful bridge, which the bone's core lacks.
+    cores = _joint({name: ndimage.minimum_filter(lead > SURE, 3) for name, lead in leads.items()})
     labels = np.zeros(view.grid.shape, np.uint8)
-    for name, label in c.BONES.items():
-        others = [scores[n] for n in range(len(scores)) if n != label]
-        lead = np.clip(scores[label] - np.maximum(np.maximum(others[0], others[1]), others[2]), -6, 6)
-        # A leak into muscle hangs on the bone by a thin or doubtful bridge, which the bone's core lacks.
-        if (core := largest_part(Image(ndimage.minimum_filter(lead > SURE, 3), grid), name, 8)) is None:
-            continue
+    for name, mask in cores.items():
+        core, lead, label = Image(mask, grid).cropped(8), leads[name], c.BONES[name]
         near = ndimage.maximum_filter(core.array, 2 * REGROW + 1) & (resample(Image(lead, grid), core.grid).array > 0)
         bone = core.with_array(ndimage.binary_dilation(core.array, iterations=2 * REGROW, mask=near))
         solid = ndimage.binary_fill_holes(ndimage.minimum_filter(ndimage.maximum_filter(bone.array, 3), 3))
@@ -48,6 +51,28 @@ def segment(scan: Image, models: ModelSet) -> Image:
     return on_grid(Image(labels, view.grid), scan.grid)
 
 
+def _lead(scores: Array, label: int) -> Array:
+    """The log odds of a class against the likeliest other."""
+    others = [scores[n] for n in range(len(scores)) if n != label]
+    return np.clip(scores[label] - np.maximum(np.maximum(others[0], others[1]), others[2]), -6, 6)
+
+
+def _joint(masks: dict[str, Array]) -> dict[str, Array]:
+    """The parts that make a knee: a femur on a tibia, and the patella in front. A muscle can be the largest part."""
+    parts = {name: ndimage.label(mask)[0] for name, mask in masks.items()}
+    femur, tibia = parts["femur"][:, :-REACH], parts["tibia"][:, REACH:]
+    meeting = (femur > 0) & (tibia > 0)
+    pairs = Counter(zip(femur[meeting].tolist(), tibia[meeting].tolist())).most_common()
+    if not pairs:
+        return {}
+    (own_femur, own_tibia), contact = pairs[0]
+    if any(f != own_femur and t != own_tibia and count > 0.4 * contact for (f, t), count in pairs):
+        raise InputError(TWO_KNEES.format("femur"))
+    found = {"femur": parts["femur"] == own_femur, "tibia": parts["tibia"] == own_tibia}
+    ahead = parts["patella"][:, :, :-REACH][found["femur"][:, :, REACH:]]
+    return found | ({"patella": parts["patella"] == np.bincount(ahead[ahead > 0]).argmax()} if ahead.any() else {})
+
+
 def largest_part(mask: Image, name: str, margin: int = 3) -> Image | None:
     """Cut out with a margin. A second part nearly as large means a second knee."""
     if not mask.array.any():
@@ -56,7 +81,7 @@ def largest_part(mask: Image, name: str, margin: int = 3) -> Image | None:
     parts = ndimage.label(mask.array)[0]
     sizes = np.bincount(parts.ravel())[1:] * mask.grid.voxel_mm3
     if len(sizes) > 1 and np.sort(sizes)[-2] > max(0.4 * sizes.max(), SMALLEST_MM3.get(name, np.inf)):
-        raise InputError(f"There is more than one {name}, as in a scan of both knees. Crop the scan to one knee.")
+        raise InputError(TWO_KNEES.format(name))
     return mask.with_array(parts == sizes.argmax() + 1).cropped(margin)
 
 

@@ -15,7 +15,7 @@ from spinedegen.training.parallel import map_cases
 from spinedegen.training.run import Run
 
 log = logging.getLogger(__name__)
-SEGMENTER_STEPS, GRADER_STEPS = 6000, 1200
+SEGMENTER_STEPS, GRADER_STEPS = 4400, 500
 
 
 def train(data: Path, sets: Path | None, run: Run, fold_count: int, command: str) -> None:

@@ -16,7 +16,7 @@ from spinedegen.training.loop import DEVICE, autocast, export, optimise
 FILTERS = (16, 32, 64, 96, 128)
 CLASSES = len(BONES) + 1
 POOL = 48
-WHOLE_KNEES_FROM = 0.8  # the progress until which a CPU trains on smaller patches
+WHOLE_KNEES_FROM = 0.88  # the progress until which a CPU trains on smaller patches
 
 
 def build() -> nn.Module:

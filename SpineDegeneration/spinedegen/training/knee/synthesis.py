@@ -20,6 +20,12 @@ CONTRASTS = (
     ((0.04, 0.35), (0.02, 0.22), (0.25, 0.65), (0.02, 0.3), (0.35, 0.95), (0.45, 1), (0, 0.08)),
     ((0, 1), (0, 1), (0, 1), (0, 0.5), (0, 1), (0, 1), (0, 0.2)),
 )
+# Where a patch lies, in mm from the joint (left, down, back): on the joint, on the patella, and out in the muscles.
+PATCH_CENTRES = (
+    ((-22, 22), (-36, 30), (-30, 20)),
+    ((-15, 15), (-45, -5), (-48, -15)),
+    ((-35, 35), (-55, 55), (15, 50)),
+)
 # The SPL atlas's label values.
 SPL_MUSCLES, SPL_TENDONS, SPL_VESSELS, SPL_FIBULA = slice(12, 27), slice(31, 49), slice(61, 79), 97
 SPL_PATELLAR_TENDON = 35
@@ -56,7 +62,7 @@ class Synthesiser:
         turn = torch.linalg.matrix_exp(torch.tensor([[0, -z, y], [z, 0, -x], [-y, x, 0]]))
         scales = torch.tensor([between(0.93, 1.07) for _ in range(3)]) * between(0.88, 1.15)
         scales[0] *= random.choice((-1, 1))
-        shift = torch.tensor([between(-22, 22), between(-42, 32), between(-40, 20)])
+        shift = torch.tensor([between(*limits) for limits in random.choices(PATCH_CENTRES, (5, 3, 2))[0]])
         matrix, shift = (
             (turn * scales).to(DEVICE),
             (shift - turn * scales @ torch.tensor(size).float() / 2).to(DEVICE),
@@ -100,7 +106,11 @@ class Synthesiser:
         image = image.lerp(_level(signal[FLUID]), effusion)
         image = image.lerp(_level(signal[TENDON]), self._extensor_tendon(labels, at))
         outline = (
-            torch.hypot(left / between(52, 75), (back - between(0, 12)) / between(60, 78)) + _noise(size, 4)[0] * 0.04
+            torch.hypot(
+                left / between(52, 75),
+                (back - between(0, 12)) / torch.where(back > 0, between(60, 105), between(60, 78)),
+            )
+            + _noise(size, 4)[0] * 0.04
         )
         image = image.lerp(_level(signal[FAT] * between(0.8, 1.3)), _step(outline - between(0.8, 0.95), 60))
         for sheets in (9, 17):  # fascia, septa and small vessels
@@ -180,7 +190,7 @@ def scanned(image: Tensor, bones: Tensor) -> tuple[Tensor, Tensor]:
 def acquire(image: Tensor, thick: bool) -> Tensor:
     """A coil's bias, slices of any thickness in any plane, noise, and the scaling that analysis applies."""
     size = image.shape
-    image = image * (_noise(size, 2)[0] * between(0, 0.3)).exp()
+    image = image * (_noise(size, 2)[0] * between(0, 0.4)).exp()
     image = image.lerp(_blur(image[None])[0], between(-0.3, 0.7))[None, None]
     coarse = list(size)
     if thick and random.random() < 0.5:

@@ -15,7 +15,7 @@ from spinedegen.training.xray import detector, films, landmarker, norms
 from spinedegen.training.xray.dataset import read_cases
 
 log = logging.getLogger(__name__)
-DETECTOR_STEPS, LANDMARKER_STEPS = 2500, 5000
+DETECTOR_STEPS, LANDMARKER_STEPS = 3400, 4300
 
 
 def train(data: Path, sets_file: Path | None, run: Run, fold_count: int, command: str) -> None:
