@@ -59,7 +59,7 @@ def from_table(path: Path) -> Ratings:
 def _names_cases(name: str, rows: list[Row], *, first: bool) -> bool:
     texts = [row.text(name) for row in rows if row.text(name).casefold() not in MISSING]
     rater = re.search(r"rater|reader|observer|judge", name, re.IGNORECASE)
-    if not rater and (CASE_COLUMN.fullmatch(column_key(name)) or not any(map(NUMBER.fullmatch, texts))):
+    if not texts or not rater and (CASE_COLUMN.fullmatch(column_key(name)) or not any(map(NUMBER.fullmatch, texts))):
         return True
     if (
         not rater

@@ -114,9 +114,14 @@ def facing_segmentation(scan: Image, models: ModelSet) -> Segmentation:
 
 def _facing_forward(scan: Image, labels: Image) -> Grid:
     """The scan's grid, mirrored if it is a picture whose canal lies in front of its discs."""
-    middles = {label: labels.grid[box].corners.mean(0) for label, box in boxes_by_label(labels.array).items()}
-    discs = [middle[1] for label, middle in middles.items() if label > c.DISC]
-    if c.CANAL not in middles or not discs or middles[c.CANAL][1] > np.mean(discs) - 4:
+    boxes = boxes_by_label(labels.array)
+    discs = [labels.grid[box].corners.mean(0) for label, box in boxes.items() if label > c.DISC]
+    if c.CANAL not in boxes or not discs:
+        return scan.grid
+    part = labels[boxes[c.CANAL]]
+    canal = part.grid.to_world(np.argwhere(part.array == c.CANAL)[::7])
+    beside = [canal[abs(canal[:, 2] - disc[2]) < 5, 1] - disc[1] for disc in discs]
+    if sum(np.sign(np.median(behind)) for behind in beside if len(behind)) >= 0:
         return scan.grid
     if scan.acquisition.oriented:
         raise InputError("The spinal canal lies in front of the discs: the header's orientation is wrong.")

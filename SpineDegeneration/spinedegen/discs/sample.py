@@ -29,7 +29,7 @@ def generate(seed: int = 0) -> Sample:
     grid = Grid.from_axes((17, 370, 256), SAGITTAL * [4, 0.75, 0.75], np.array([-32, -92, 200]))
     # The spine's axis, by the distance `s` up it from L5-S1.
     s = np.arange(-130, 240, 0.25)
-    tilt = np.radians(np.interp(s, [-130, -50, *np.arange(len(DISCS)) * STEP_MM], [35, 52, *(d[0] for d in DISCS)]))
+    tilt = np.radians(np.interp(s, [-130, -35, *np.arange(len(DISCS)) * STEP_MM], [40, 58, *(d[0] for d in DISCS)]))
     axis = np.cumsum(np.column_stack([-np.sin(tilt), np.cos(tilt)]), 0) * 0.25
     axis -= axis[np.searchsorted(s, 0)]
     plane = grid.to_world(np.moveaxis(np.indices((1, *grid.shape[1:])), 0, -1))[0, ..., 1:]
@@ -43,21 +43,20 @@ def generate(seed: int = 0) -> Sample:
         noise = ndimage.gaussian_filter(rng.standard_normal(grid.shape, np.float32), (size / 5, size, size * 0.7))
         return noise / noise.std()
 
-    array = np.where(texture(7) > 0.3, 0.5, MUSCLE) * np.where(back < 0, 0.7, 1)
+    array = MUSCLE * np.exp(0.2 * texture(4)) * np.where(back < 0, 0.7, 1)
     skin = plane[..., 0] - 84 - np.clip(25 - up, 0, 60) * 0.2
     array[:, skin > -16] = FAT
     array[:, skin > 0] = 0
     taper = np.interp(up, [-120, -45, 0, 240], [0.2, 0.55, 1, 0.85])
     phase = (up % STEP_MM) / STEP_MM
     waist = taper * (1 - 0.1 * np.sin(np.pi * phase) * (up > 0))
-    radius = np.hypot(left / 24, back / 17.5) / waist
+    radius = (abs(left / 23) ** 3 + abs(back / 17.5) ** 3) ** (1 / 3) / waist
     array[radius < 1.1] = DARK * 2
     array[radius < 1] = MARROW
     array[(radius < 1) & (up < -10) & (abs(up % 28 - 27) < 1)] = DARK * 2  # the sacrum's remnant discs
-    array[(abs(left) < 7) & (back > 30) & (skin < -16)] = MUSCLE
-    arch = ((back - 52) / 18) ** 2 + ((phase + 0.45) % 1 - 0.5) ** 2 / 0.1 + (left / 5) ** 2
-    array[(arch < 1.3) & (up > -5)] = DARK * 2
-    array[(arch < 1) & (up > -5)] = MARROW
+    arch = ((back - 50) / 17) ** 4 + (((phase + 0.5 + (back - 50) / 110) % 1 - 0.5) / 0.3) ** 4 + (left / 5.5) ** 2
+    array[(arch < 1.8) & (up > -5)] = DARK
+    array[(arch < 1) & (up > -5)] = 0.65 * MARROW
     canal = np.hypot(left / 10, (back - 19 * taper - 7.5) / 7) / np.clip((up + 55) / 45, 0.01, 1)
     array[canal < 1.15] = DARK * 3
     array[canal < 1] = 1
@@ -69,13 +68,13 @@ def generate(seed: int = 0) -> Sample:
     labels = np.zeros(grid.shape, np.uint8)
     for n, (degrees, thinning, nucleus) in enumerate(DISCS):
         axes = rotation(np.radians([degrees, 0, 0])) @ SAGITTAL
-        points = model.shape(np.array([thinning])) * (1.06 - 0.025 * n) @ axes.T + [
+        points = model.shape(np.array([thinning])) * [1.1, 1, 1] * (1.06 - 0.025 * n) @ axes.T + [
             0,
             *axis[np.searchsorted(s, n * STEP_MM)],
         ]
         inside = Mesh(points, shape_model.FACES).fill(grid)
         array[ndimage.binary_dilation(inside, np.ones((1, 3, 3)))] = DARK
-        core = np.clip(3 - 3.6 * np.hypot(left / 24, (back - 1) / 17.5), 0, 1)
+        core = np.clip(3 - 3.6 * np.hypot(left / 30, (back - 1) / 17.5), 0, 1)
         array[inside] = 0.1 + (nucleus - 0.1) * core[inside]
         labels[inside] = c.DISC + n + 1
     array = ndimage.gaussian_filter(array * (1 + 0.06 * texture(1.2)), (0, 0.7, 0.7))

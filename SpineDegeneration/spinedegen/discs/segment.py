@@ -150,12 +150,12 @@ def _is_stray(disc: _Found, discs: list[_Found], grid: Grid) -> bool:
 
 
 def _near_column(mask: Array, column: Array) -> Array:
-    """The mask without specks, and without parts that lie far above or below the column."""
+    """The mask without specks, and without parts that lie in front of the column, or far above or below it."""
     parts, _ = ndimage.label(mask)
-    rows = bounding_box(column)[1]
-    margin = round(10 / c.PIXEL_MM)
-    keep = np.bincount(parts.ravel()) > 20
-    keep &= np.isin(np.arange(len(keep)), parts[:, max(0, rows.start - margin) : rows.stop + margin])
+    _, rows, columns = bounding_box(column)
+    margin, sizes = round(10 / c.PIXEL_MM), np.bincount(parts.ravel())
+    keep = sizes > max(20, 0.01 * sizes[1:].max(initial=0))
+    keep &= np.isin(np.arange(len(keep)), parts[:, max(0, rows.start - margin) : rows.stop + margin, columns.start :])
     return mask & keep[parts]
 
 
