@@ -70,14 +70,15 @@ def test_the_wheel_runs_every_analysis_away_from_the_checkout(tmp_path):
     )
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(site := tmp_path / "site")
-    code = "import sys, spinedegen.cli.main as m; print(m.__file__); sys.modules.update(torch=None, socket=None); m.main(['demo'])"
+    code = "import sys, spinedegen.cli.main as m; print(m.__file__); sys.modules['torch'] = None; "
+    code += "sys.addaudithook(lambda event, _: event == 'socket.connect' and 1 / 0); m.main(['demo'])"
     done = subprocess.run([sys.executable, "-c", code], cwd=site, capture_output=True, text=True, check=True)
     assert done.stdout.startswith(str(site))
     assert len(list(site.glob("spinedegen-demo/*/result.json"))) == 3
 
 
 def test_the_manuals_examples_run(tmp_path, monkeypatch):
-    """`console` and `python` blocks run, after the demo. The commands in `sh` blocks, which need users' data, must parse."""
+    """`console` and `python` blocks run, after the demo. Commands in `sh` blocks need users' data, and must parse."""
     monkeypatch.chdir(tmp_path)
     assert main(["demo"]) == 0
     ran = 0

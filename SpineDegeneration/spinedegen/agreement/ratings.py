@@ -45,7 +45,7 @@ def from_table(path: Path) -> Ratings:
     raters = [name for n, name in enumerate(header) if name and not _names_cases(name, rows, first=n == 0)]
     if not 2 <= len(raters) <= MOST_RATERS:
         raise InputError(
-            f"{path.name} has {len(raters)} column(s) of ratings. It needs a column for each of 2 to {MOST_RATERS} raters."
+            f"{path.name} has {len(raters)} column(s) of ratings. It needs one for each of 2 to {MOST_RATERS} raters."
         )
     cells = [(row, row.text(name)) for row in rows for name in raters]
     for row, text in cells if any("." in text for _, text in cells) else []:

@@ -76,7 +76,7 @@ def measure(labels: Image, models: ModelSet) -> KneeResult:
     warnings = []
     if (spacing := labels.grid.spacing.max()) > TESTED_SPACING_MM:
         warnings.append(
-            f"The slices are {spacing:.1f} mm apart. Osteophytes may be missed: the estimate was validated up to 1.5 mm."
+            f"The slices are {spacing:.1f} mm apart. Osteophytes may be missed: up to 1.5 mm was validated."
         )
     healthy = models.arrays(f"{classifier.DIAGNOSIS}.npz")["healthy_mean"]
     estimate = classifier.estimate(maps, models)

@@ -86,7 +86,7 @@ def register_knee(surfaces: dict[str, Surface], atlases: dict[str, Atlas]) -> tu
         poses[name], distance = atlases[name].register(points[name], tried[side][name][0], 12)
         if not distance < FURTHEST_MM or not 0.6 < poses[name].scale < 1.5:
             raise InputError(
-                f"The {name} does not have the shape or size of one. It is cut off or badly segmented, or this is not a knee."
+                f"The {name} does not have the shape or size of one. It is cut off, badly segmented, or no knee's."
             )
     return side, abs(misfit["left"] - misfit["right"]), poses
 

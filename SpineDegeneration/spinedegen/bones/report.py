@@ -19,7 +19,10 @@ from spinedegen.reports.scan_folder import Saving, scan_folder
 from spinedegen.reports.tidy import tidy_rows
 
 PIXEL_MM = 0.5
-NOTE = "The probability is that of Kellgren-Lawrence grade 2 or more in a group like the training knees, a third of which had it."
+NOTE = (
+    "The probability is that of Kellgren-Lawrence grade 2 or more "
+    "in a group like the training knees, a third of which had it."
+)
 
 
 def write_result(result: KneeResult, out: Path | str, **saving: Unpack[Saving]) -> None:

@@ -17,9 +17,7 @@ def register(commands: Any) -> None:
     parser = add_command(commands, "train", train)
     _add_data(parser, SUBJECTS)
     parser.add_argument("--folds", type=count, default=4, help="of the split by subject (default 4)")
-    parser.add_argument(
-        "--every-fold", action="store_true", help="train the large networks for each fold and on everyone"
-    )
+    parser.add_argument("--every-fold", action="store_true", help="train the networks for each fold and on everyone")
     parser.add_argument("--steps", type=count, help="optimiser steps for each network")
     parser.add_argument("--minutes", type=number, default=math.inf, help="the most time for each network")
     parser.add_argument(

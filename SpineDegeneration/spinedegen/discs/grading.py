@@ -56,8 +56,10 @@ def chosen_grade(probabilities: Array) -> Array:
 
 
 def grade_discs(crops: Array, measured: Array, models: ModelSet) -> list[Grade]:
-    calibration = models.arrays(CALIBRATION)
-    scores = network_scores(crops, models)
+    return grades_from(network_scores(crops, models), measured, models.arrays(CALIBRATION))
+
+
+def grades_from(scores: Array, measured: Array, calibration: dict[str, Array]) -> list[Grade]:
     findings = sigmoid(scores[:, 1:] * calibration["finding_slopes"] + calibration["finding_offsets"])
     return [
         Grade(

@@ -15,7 +15,10 @@ BAND_YEARS = np.linspace(0, 10, 21)
 THRESHOLD_MM = 10
 LARGEST_INDEX, OLDEST = 2.0, 120
 STAGES = ("Observation", "Frequent follow-up and physical therapy", "Closer follow-up and medication")
-MEANING = "This predicts when an osteophyte reaches a size. Pain was not observed, and the plan is the paper's example, not advice."
+MEANING = (
+    "This predicts when an osteophyte reaches a size. "
+    "Pain was not observed, and the plan is the paper's example, not advice."
+)
 PUBLISHED_BASIS = "The model comes from 97 vertebrae with osteophytes, at one hospital."
 
 

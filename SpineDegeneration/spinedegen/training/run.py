@@ -36,7 +36,7 @@ class Run:
     minutes: float = math.inf
     variant: str = "linear"  # of the bone classifier
     depth: int = 50  # of its ResNet
-    every_fold: bool = False  # train the large networks for each fold and on everyone, not once
+    every_fold: bool = False  # train the networks for each fold and on everyone, not once
 
     @property
     def work(self) -> Path:
@@ -54,7 +54,7 @@ class Run:
         """The sets of models that do not have this file yet."""
         return [fold for fold in self.every_model if not (self.folder(fold) / name).exists()]
 
-    def train_large(self, name: str, train: Callable[[int | None, Path], object]) -> None:
+    def train_network(self, name: str, train: Callable[[int | None, Path], object]) -> None:
         """`train` is given the fold to leave out. A network trained once, without the test fold, serves every set."""
         for fold in self.missing(name):
             if self.every_fold or fold == TEST_FOLD:
@@ -69,9 +69,13 @@ class Run:
         return self.work / "networks.shared"
 
     @property
+    def trained_once(self) -> bool:
+        return self._shared.exists()
+
+    @property
     def unseen_folds(self) -> set[int]:
         """The folds whose models, networks included, never saw their subjects."""
-        return {TEST_FOLD} if self._shared.exists() else set(self.folds.values())
+        return {TEST_FOLD} if self.trained_once else set(self.folds.values())
 
     def folder(self, left_out: int | None) -> Path:
         path = self.root / self.subject if left_out is None else self.work / f"fold-{left_out}"

@@ -1,5 +1,6 @@
 """Every accuracy figure for lumbar MRI."""
 
+from functools import cache
 from itertools import permutations, repeat
 from pathlib import Path
 from typing import Any
@@ -9,12 +10,15 @@ import numpy as np
 from spinedegen.discs import grading
 from spinedegen.modelset import ModelSet
 from spinedegen.stats.metrics import auc, mean_of, quadratic_kappa, with_interval
-from spinedegen.training.discs import paper_tables
+from spinedegen.training.discs import calibration, paper_tables
 from spinedegen.training.discs.dataset import read_dataset
 from spinedegen.training.discs.observe import LOWEST, Observation, observe
 from spinedegen.training.evaluation import Evaluation
+from spinedegen.training.folds import assign_folds
 from spinedegen.training.parallel import map_cases
-from spinedegen.training.run import models_for, unseen
+from spinedegen.training.run import Run, models_for, unseen
+
+CALIBRATION_PARTS = 5
 
 
 def evaluate(data: Path, sets: Path | None, models: Path | None, repeats: int) -> Evaluation:
@@ -24,12 +28,10 @@ def evaluate(data: Path, sets: Path | None, models: Path | None, repeats: int) -
     folders, warnings = models_for(cases, "discs", models)
     result = Evaluation("discs", ModelSet.load("discs", models).versions, warnings)
     by_set: dict[str, list[Observation]] = {}
-    for seen, folder in zip(map_cases(observe, cases, folders, repeat(True)), folders):
-        if seen.graded:
-            grades = grading.grade_discs(seen.crops / 255, seen.measured, ModelSet.load("discs", folder))
-            for number, grade in zip(seen.graded, grades):
-                seen.rows[number] |= {"pfirrmann": grade.pfirrmann, "degenerate": grade.degeneration_probability}
-                seen.rows[number] |= grade.findings
+    everyone = map_cases(observe, cases, folders, repeat(True))
+    graded = [(seen, ModelSet.load("discs", folder)) for seen, folder in zip(everyone, folders) if seen.graded]
+    _add_grades(graded, bool(models and Run(models, "discs").trained_once))
+    for seen in everyone:
         by_set.setdefault(seen.case.set_name, []).append(seen)
     jobs = []
     for name, observations in by_set.items():
@@ -40,6 +42,26 @@ def evaluate(data: Path, sets: Path | None, models: Path | None, repeats: int) -
         result.tables |= tables
     _reproducibility(result, by_set)
     return result
+
+
+def _add_grades(graded: list[tuple[Observation, ModelSet]], recalibrate: bool) -> None:
+    """A grader trained once is calibrated on the test fold, so here each part of that takes the others' calibration."""
+    scores = [grading.network_scores(seen.crops / 255, models) for seen, models in graded]
+    parts = assign_folds([("", seen.case.subject) for seen, _ in graded], CALIBRATION_PARTS)
+
+    @cache
+    def without(part: int) -> dict[str, np.ndarray]:
+        others = [n for n, (seen, _) in enumerate(graded) if parts[seen.case.subject] != part]
+        return calibration.fit([graded[n][0] for n in others], [scores[n] for n in others])
+
+    for (seen, models), own in zip(graded, scores):
+        arrays = without(parts[seen.case.subject]) if recalibrate else models.arrays(grading.CALIBRATION)
+        for number, grade in zip(seen.graded, grading.grades_from(own, seen.measured, arrays)):
+            seen.rows[number] |= {
+                "pfirrmann": grade.pfirrmann,
+                "degenerate": grade.degeneration_probability,
+                **grade.findings,
+            }
 
 
 def _segmentation(result: Evaluation, name: str, observations: list[Observation]) -> None:

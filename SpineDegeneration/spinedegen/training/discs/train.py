@@ -10,12 +10,12 @@ from spinedegen.modelset import ModelSet
 from spinedegen.training.cache import save_arrays
 from spinedegen.training.discs import calibration, grader, segmenter, shapes, slices
 from spinedegen.training.discs.dataset import Case, read_dataset
-from spinedegen.training.discs.observe import observe
+from spinedegen.training.discs.observe import Observation, observe
 from spinedegen.training.parallel import map_cases
-from spinedegen.training.run import Run
+from spinedegen.training.run import Run, unseen
 
 log = logging.getLogger(__name__)
-SEGMENTER_STEPS, GRADER_STEPS = 4400, 500
+SEGMENTER_STEPS, GRADER_STEPS = 4400, 1400
 
 
 def train(data: Path, sets: Path | None, run: Run, fold_count: int, command: str) -> None:
@@ -25,30 +25,47 @@ def train(data: Path, sets: Path | None, run: Run, fold_count: int, command: str
     if not (prepared := run.work / "slices.npz").exists():
         log.info("Preparing slices")
         slices.prepare([case for case in cases if case.image], folds, prepared)
-    run.train_large(
+    run.train_network(
         NETWORK, partial(segmenter.train, prepared, steps=run.steps or SEGMENTER_STEPS, minutes=run.minutes)
     )
     if run.missing(shape_model.FILE):
         log.info("Building the shape model")
         _build_shape_models([case for case in cases if case.labels and case.kind != "bodies"], run)
+    graded = [case for case in cases if case.grades and case.image]
+    if not (crops := run.work / "crops.npz").exists():
+        run.write_cards(dataset.credits, command)
+        calibration.prepare(_observe(graded, run), folds, crops)
+    steps = run.steps or GRADER_STEPS
+    run.train_network(
+        grading.NETWORK, partial(grader.train, crops, downloads=run.downloads, steps=steps, minutes=run.minutes)
+    )
     if run.missing(grading.CALIBRATION):
         run.write_cards(dataset.credits, command)
-        log.info("Measuring the graded scans")
-        graded = [case for case in cases if case.grades and case.image]
-        seen = map_cases(observe, graded, [run.folder(folds[case.subject]) for case in graded])
-        seen = [one for one in seen if one.graded]
-        calibration.prepare(seen, folds, crops := run.work / "crops.npz")
-        for fold in run.missing(grading.NETWORK):
-            out = run.folder(fold) / grading.NETWORK
-            grader.train(crops, fold, out, run.downloads, run.steps or GRADER_STEPS, run.minutes)
+        _calibrate(_observe(unseen(graded, "discs", run.root), run), run)
         run.write_cards(dataset.credits, command)
-        held_out = {fold: ModelSet(run.folder(fold)) for fold in run.every_model}
-        scores = [grading.network_scores(one.crops / 255, held_out[folds[one.case.subject]]) for one in seen]
-        for fold in run.every_model:
-            own = [n for n, one in enumerate(seen) if folds[one.case.subject] != fold]
-            arrays = calibration.fit([seen[n] for n in own], [scores[n] for n in own])
-            save_arrays(run.folder(fold) / grading.CALIBRATION, **arrays)
-        run.write_cards(dataset.credits, command)
+
+
+def _observe(cases: list[Case], run: Run) -> list[Observation]:
+    log.info("Measuring %d graded scans", len(cases))
+    folds = run.folds
+    return [
+        seen for seen in map_cases(observe, cases, [run.folder(folds[case.subject]) for case in cases]) if seen.graded
+    ]
+
+
+def _calibrate(seen: list[Observation], run: Run) -> None:
+    """From subjects that their grader never saw. If those are one fold, the evaluation makes its own calibration."""
+    folds = run.folds
+    own_folds = [folds[one.case.subject] for one in seen]
+    scores = [
+        grading.network_scores(one.crops / 255, ModelSet.load("discs", run.folder(n)))
+        for one, n in zip(seen, own_folds)
+    ]
+    for fold in run.every_model:
+        own = [n for n, other in enumerate(own_folds) if other != fold or run.trained_once]
+        save_arrays(
+            run.folder(fold) / grading.CALIBRATION, **calibration.fit([seen[n] for n in own], [scores[n] for n in own])
+        )
 
 
 def _build_shape_models(cases: list[Case], run: Run) -> None:

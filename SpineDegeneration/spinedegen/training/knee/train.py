@@ -67,7 +67,7 @@ def _train_segmenter(cases: list[Case], data: Path, sets: Sets, run: Run) -> Non
         log.info("Preparing the label maps")
         atlas = next((data / spec["atlas"] for spec in sets.values() if "atlas" in spec), None)
         volumes.prepare(cases, atlas, run.folds, prepared)
-    run.train_large(
+    run.train_network(
         NETWORK, partial(segmenter.train, prepared, steps=run.steps or SEGMENTER_STEPS, minutes=run.minutes)
     )
 

@@ -32,7 +32,7 @@ def train(data: Path, sets_file: Path | None, run: Run, fold_count: int, command
         (detect.NETWORK, detector.train, DETECTOR_STEPS),
         (refine.NETWORK, landmarker.train, LANDMARKER_STEPS),
     ):
-        run.train_large(
+        run.train_network(
             name, partial(stage, prepared, downloads=run.downloads, steps=run.steps or steps, minutes=run.minutes)
         )
     if run.missing(NORMS):
