@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
@@ -24,6 +24,13 @@ WOULD_DISCARD = "This scan has corrections, which a new run would discard. Pass 
 KEPT_OPTIONS = ("mm_per_pixel", "models", "posture")  # from one run of a scan to the next
 
 
+class Measured(NamedTuple):
+    case: Case
+    source: Source
+    result: Any
+    digest: str  # of the corrections that it holds
+
+
 class AnalysisLogic(ScriptedLoadableModuleLogic):
     """The scene holds all state. A subclass says how its editable nodes are written, read and measured."""
 
@@ -32,9 +39,10 @@ class AnalysisLogic(ScriptedLoadableModuleLogic):
     def __init__(self, startJob: Callable[..., Job] = Job) -> None:
         super().__init__()
         self.job: Job | None = None
+        self.onMeasured: Callable[[], None] = lambda: None
         self._startJob = startJob
         self._whenDone: Callable[[Any], Any] = lambda answer: None
-        self._measured: tuple[Case, Source, Any, str] | None = None
+        self._measured: Measured | None = None
 
     @property
     def inputNode(self) -> Any:
@@ -53,7 +61,7 @@ class AnalysisLogic(ScriptedLoadableModuleLogic):
     def result(self) -> Any:
         """The selected scan's last measurement, or None."""
         case = self.case
-        return self._measured[2] if case and self._measured and self._measured[0].state is case.state else None
+        return self._measured.result if case and self._measured and self._measured.case.state is case.state else None
 
     def loadSample(self) -> Any:
         node = addVolume(self.analysis.sample(), f"{self.moduleName} sample")
@@ -100,9 +108,9 @@ class AnalysisLogic(ScriptedLoadableModuleLogic):
     def isStale(self) -> bool:
         """Whether the selected scan has results in the scene that differ from what was last measured."""
         case = self.case
-        if case is None or self.result is None:
+        if case is None or self._measured is None or self.result is None:
             return case is not None
-        return self._digest(case, self.source) != self._measured[3]  # type: ignore[index]
+        return self._digest(case, self.source) != self._measured.digest
 
     def measure(self) -> Any:
         """Measure the selected scan as it now stands in the scene, with all corrections."""
@@ -138,7 +146,9 @@ class AnalysisLogic(ScriptedLoadableModuleLogic):
     def source(self) -> Source:
         case = self.requireCase()
         return (
-            self._measured[1] if self._measured and self.result is not None else self.read(case.input, case["options"])
+            self._measured.source
+            if self._measured and self.result is not None
+            else self.read(case.input, case["options"])
         )
 
     def modelsOf(self, case: Case) -> ModelSet:
@@ -175,8 +185,7 @@ class AnalysisLogic(ScriptedLoadableModuleLogic):
         case = Case.of(self.moduleName, source.node)
         kept = {name: options[name] for name in KEPT_OPTIONS if options.get(name)}
         case.update(options={name: str(value) if isinstance(value, Path) else value for name, value in kept.items()})
-        if source.image.acquisition.scale_source != "user":
-            source.remember()
+        (readVolume(source.node) if "mm_per_pixel" in kept else source).remember()
         self._writeEditable(case, source, content, editable)
         case.update(automatic=self._digest(case, source))
         self.select(source.node)
@@ -192,9 +201,10 @@ class AnalysisLogic(ScriptedLoadableModuleLogic):
             raise
 
     def _present(self, case: Case, source: Source, result: Any) -> Any:
-        self._measured = case, source, result, self._digest(case, source)
+        self._measured = Measured(case, source, result, self._digest(case, source))
         display.showTable(case, result.summary())
         self._show(case, source, result)
+        self.onMeasured()
         return result
 
     def _digest(self, case: Case, source: Source) -> str:

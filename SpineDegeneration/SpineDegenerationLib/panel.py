@@ -24,7 +24,7 @@ class AnalysisPanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
     """A subclass connects its own .ui in `connectOwn`, and keeps it up to date in `refreshOwn`."""
 
     logicClass: type[AnalysisLogic]
-    inputTypes = ["vtkMRMLScalarVolumeNode"]
+    inputTypes = ["vtkMRMLScalarVolumeNode", "vtkMRMLVectorVolumeNode"]
 
     def __init__(self, parent: Any = None, logic: AnalysisLogic | None = None) -> None:
         self.logic: Any = logic or self.logicClass()
@@ -38,7 +38,7 @@ class AnalysisPanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
     def setup(self) -> None:
         super().setup()
         form = slicer.util.loadUI(str(Path(__file__).with_name("panel.ui")))
-        form.findChild("QWidget", "ownPart").layout().addWidget(
+        slicer.util.findChild(form, "ownPart").layout().addWidget(
             slicer.util.loadUI(self.resourcePath(f"UI/{self.moduleName}.ui"))
         )
         self.layout.addWidget(form)
@@ -64,6 +64,7 @@ class AnalysisPanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.addObserver(slicer.mrmlScene, slicer.mrmlScene.StartCloseEvent, self._onSceneClosing)
         for event in (slicer.mrmlScene.EndCloseEvent, slicer.mrmlScene.EndImportEvent):
             self.addObserver(slicer.mrmlScene, event, self._onSceneChanged)
+        self.logic.onMeasured = lambda: self.attempt(lambda: None)  # as from the Python console
         self.attempt(lambda: None)
 
     def connectOwn(self) -> None:

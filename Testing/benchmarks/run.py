@@ -1,6 +1,6 @@
 """Time every feature through every interface, with peak memory. Run it on an idle machine.
 
-It needs the extras test and train, about 8 GB of memory, and a quarter of an hour on two cores.
+It needs the extras test and train, about 8 GB of memory, and ten minutes on two cores.
 """
 
 import argparse
@@ -80,17 +80,17 @@ def batches(folder):
         (cases := folder / "cases.csv").write_text("\n".join(["case,image", *(f"{n},{path}" for n in range(count))]))
         return cases
 
-    film = inputs.scan("xray", *inputs.SCANS["xray"][0], folder)
+    single = inputs.scan("discs", (1, 300, 200), (4, 280, 190), folder)
     for count in (100, 1000):
-        command("batch xray", f"{count} small films", "batch", "xray", table(film, count), per=count)
-    for name in ("discs", "knee"):
+        command("batch discs", f"{count} slices", "batch", "discs", table(single, count), per=count)
+    for name in inputs.SCANS:
         command(
             f"batch {name}",
-            "40 usual scans",
+            "24 usual scans",
             "batch",
             name,
-            table(inputs.scan(name, *inputs.SCANS[name][1], folder), 40),
-            per=40,
+            table(inputs.scan(name, *inputs.SCANS[name][1], folder), 24),
+            per=24,
         )
     (tree := folder / "tree").mkdir()
     for n in range(50_000):

@@ -110,7 +110,7 @@ def test_the_whole_workflow_on_an_oblique_scan_under_a_transform(user, transform
 def test_running_again_asks_before_it_discards_edits(user, monkeypatch):
     person = user("DiscDegeneration")
     slicer.util.getModuleLogic("DiscDegeneration").analyze(volume := person.logic.loadSample())
-    person.panel.enter()
+    assert levels(person)[0] == "L5-S1"
     assert not person.logic.hasEdits(volume)
     person.logic.overrideGrade(1, 5)
     for answer, grade in ((False, 5), (True, None)):

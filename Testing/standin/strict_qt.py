@@ -44,10 +44,6 @@ class Proxy:
     def __hash__(self):
         return id(self._target)
 
-    def findChild(self, className, name):
-        child = self._target.findChild(QtCore.QObject, name)
-        return wrap(child) if child and child.inherits(className) else None
-
     def connect(self, signature, function):
         if self._target.metaObject().indexOfSignal(signature) < 0:
             raise ValueError(f"{type(self._target).__name__} has no signal {signature}")

@@ -24,7 +24,6 @@ CORNER_COLUMNS = {
 
 class SpineDegenerationWidget(AnalysisPanel):
     logicClass = SpineDegenerationLogic
-    inputTypes = ["vtkMRMLScalarVolumeNode", "vtkMRMLVectorVolumeNode"]
 
     def connectOwn(self) -> None:
         ui, logic = self.ui, self.logic

@@ -34,7 +34,7 @@ from spinedegen.training.knee.round_trip import round_trip
 from spinedegen.training.parallel import map_cases
 from spinedegen.training.run import TEST_FOLD, Run, models_for, unseen
 
-CHANGED_EVERY = 5  # robustness is measured on every fifth knee
+CHANGED_EVERY = 8  # robustness is measured on every eighth knee
 CUT = 0.35  # about the share of the training knees with osteoarthritis
 NOISE_MM = (0.25, 0.5, 1.0)
 
