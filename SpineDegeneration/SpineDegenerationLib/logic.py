@@ -144,12 +144,10 @@ class AnalysisLogic(ScriptedLoadableModuleLogic):
 
     @property
     def source(self) -> Source:
+        if self._measured and self.result is not None:
+            return self._measured.source
         case = self.requireCase()
-        return (
-            self._measured.source
-            if self._measured and self.result is not None
-            else self.read(case.input, case["options"])
-        )
+        return self.read(case.input, case["options"])
 
     def modelsOf(self, case: Case) -> ModelSet:
         return ModelSet.load(self.analysis.name, (case["options"] or {}).get("models"))

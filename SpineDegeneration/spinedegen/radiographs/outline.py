@@ -66,7 +66,7 @@ def traced(mask: Array) -> Array:
     inside = np.pad(mask, 1).tolist()
     y, x = start = (np.argwhere(mask)[0] + 1).tolist()
     dy, dx = -1, 0  # the side of pixel (y, x) that the border is on
-    points: list[Array] = []
+    points: list[tuple[float, float]] = []
     while not points or [y, x] != start or (dy, dx) != (-1, 0):
         points.append((x + dx / 2 - 1, y + dy / 2 - 1))
         ahead_y, ahead_x = y + dx, x - dy
