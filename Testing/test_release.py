@@ -70,8 +70,9 @@ def test_the_wheel_runs_every_analysis_away_from_the_checkout(tmp_path):
     )
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(site := tmp_path / "site")
-    code = "import sys, spinedegen.cli.main as m; print(m.__file__); sys.modules['torch'] = None; "
-    code += "sys.addaudithook(lambda event, _: event == 'socket.connect' and 1 / 0); m.main(['demo'])"
+    code = "import sys, spinedegen.cli.main as m; print(m.__file__); "
+    code += "sys.addaudithook(lambda e, a: (e == 'socket.connect' or e == 'import' and a[0] == 'torch') and 1 / 0); "
+    code += "m.main(['demo'])"
     done = subprocess.run([sys.executable, "-c", code], cwd=site, capture_output=True, text=True, check=True)
     assert done.stdout.startswith(str(site))
     assert len(list(site.glob("spinedegen-demo/*/result.json"))) == 3

@@ -3,19 +3,25 @@
 import sys
 from pathlib import Path
 
-NOT_BUNDLED = ("onnxruntime", "openpyxl", "sklearn", "pandas", "matplotlib", "torch", "monai", "dask", "distributed")
+NOT_BUNDLED = {"onnxruntime", "openpyxl", "sklearn", "pandas", "matplotlib", "torch", "monai", "dask", "distributed"}
+
+
+def refuse(event, arguments):
+    if event == "import" and arguments[0] in NOT_BUNDLED:
+        raise ModuleNotFoundError(f"Slicer does not bundle {arguments[0]}")
+
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
     sys.path[:1] = [str(folder), str(Path(__file__).parents[1])]
     sys.meta_path[:] = [finder for finder in sys.meta_path if "editable" not in repr(finder).lower()]
-    sys.modules.update(dict.fromkeys(NOT_BUNDLED))
+    sys.addaudithook(refuse)
     from standin import application
 
     modules = [application.start().module(path.stem) for path in sorted(folder.glob("*.py"))]
     for module in modules:
         module.widgetRepresentation()
-    del sys.modules["onnxruntime"]  # what the first analysis installs
+    NOT_BUNDLED.remove("onnxruntime")  # what the first analysis installs
     for module in modules:
         module.runTest()
         module.unload()

@@ -16,7 +16,6 @@ NETWORK = "segmenter.onnx"
 LARGEST_MM = np.array([420, 330, 330])  # wide enough to see that there are two knees
 THICKEST_MM = 6.5
 SURE, REGROW = 2.0, 4  # the log odds of a bone's core, and how many voxels the bone may reach beyond it
-MOST_DOUBT_MM = 9.9
 REACH = 28  # voxels from inside one bone, across the joint, into the next
 TWO_KNEES = "There is more than one {}, as in a scan of both knees. Crop the scan to one knee."
 SMALLEST_MM3 = {"femur": 25_000, "tibia": 15_000, "patella": 3_000}
@@ -45,10 +44,6 @@ def segment(scan: Image, models: ModelSet) -> Image:
         bone = core.with_array(ndimage.binary_dilation(core.array, iterations=2 * REGROW, mask=near))
         solid = ndimage.binary_fill_holes(ndimage.minimum_filter(ndimage.maximum_filter(bone.array, 3), 3))
         own = resample(Image(lead, grid), bone.grid).array
-        if name != "patella" and _border_doubt_mm(own, solid) > MOST_DOUBT_MM:
-            raise InputError(
-                f"The {name} has no clear outline on this scan. Use a sequence with more contrast at the bone, or --labels."
-            )
         own = np.where(solid == (own > 0), own, np.where(solid, 2, -6))
         target = view.grid.box_around(bone.grid.corners)
         fine = resample(Image(ndimage.gaussian_filter(own, 0.5) + 6, bone.grid), view.grid[target], extend=True)
@@ -60,13 +55,6 @@ def _lead(scores: Array, label: int) -> Array:
     """The log odds of a class against the likeliest other."""
     others = [scores[n] for n in range(len(scores)) if n != label]
     return np.clip(scores[label] - np.maximum(np.maximum(others[0], others[1]), others[2]), -6, 6)
-
-
-def _border_doubt_mm(lead: Array, bone: Array) -> float:
-    """The mean thickness of the layer around the bone in which the network is unsure."""
-    border = bone & ~ndimage.minimum_filter(bone, 3)
-    unsure = (abs(lead) < 1) & ndimage.maximum_filter(bone, 2 * REGROW + 1)
-    return c.VOXEL_MM * float(np.count_nonzero(unsure) / np.count_nonzero(border))
 
 
 def _joint(masks: dict[str, Array]) -> dict[str, Array]:

@@ -24,7 +24,7 @@ from spinedegen.training.run import Run
 from spinedegen.training.sets import Sets, credits
 
 log = logging.getLogger(__name__)
-SEGMENTER_STEPS = 6300
+SEGMENTER_STEPS = 4300
 
 
 def train(data: Path, sets_file: Path | None, run: Run, fold_count: int, command: str) -> None:
