@@ -21,7 +21,8 @@ from spinedegen.reports.tidy import tidy_rows
 PIXEL_MM = 0.5
 NOTE = (
     "The probability is that of Kellgren-Lawrence grade 2 or more "
-    "in a group like the training knees, a third of which had it."
+    "in a group like the training knees, a third of which had it. "
+    "It runs about 0.1 low on an automatic outline: compare only knees that were scanned and segmented alike."
 )
 
 

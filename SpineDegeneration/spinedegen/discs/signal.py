@@ -16,7 +16,7 @@ from spinedegen.images.resample import NEAREST, resample, sample
 BINS = 64
 SHORTEST_T2_ECHO_MS = 45
 FLUID_REACH_MM = 45
-# Fluid over marrow, and fluid over the brightest tissue nearby. docs/validation.md has the ranges seen.
+# Fluid over marrow, and fluid over the brightest tissue nearby.
 T2_OVER_MARROW, T2_OVER_BRIGHTEST = 0.95, 0.5
 
 
