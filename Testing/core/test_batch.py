@@ -25,7 +25,7 @@ from spinedegen.modelset import SHIPPED
 from spinedegen.reports.folder import plain
 from spinedegen.training.cards import write_card
 
-REASONS = ("truncated", "blank", "holds no image", "3D volume")
+REASONS = ("truncated", "blank", "holds no image", "axial stack")
 
 
 def table(out):
@@ -72,25 +72,23 @@ def test_a_tree_gives_a_case_for_each_file_and_each_study(tmp_path, samples, fil
     assert len({case.folder.lower() for case in cases}) == len(cases)
 
 
-def test_200_cases_survive_broken_files_a_killed_worker_and_a_killed_run(tmp_path, samples, film):
+def test_200_cases_survive_broken_files_a_killed_worker_and_a_killed_run(tmp_path, samples):
     source, out = tmp_path / "in", tmp_path / "out"
     source.mkdir()
-    good = [
-        source / "a.png",
-        source / "b.tif",
-        film_file(film[:, ::-1], source / "c.dcm", ImagerPixelSpacing=[0.54, 0.54]),
-    ]
-    PIL.Image.fromarray(film).save(good[0])
-    PIL.Image.fromarray(film[10:]).save(good[1])
+    middle = read_image(samples["discs"])[8:9, 60:, 30:200]
+    pixels = middle.array[0].astype(np.uint16)
+    good = [source / "a.png", source / "b.tif", *mr_series(middle, source / "c")]
+    PIL.Image.fromarray(pixels).save(good[0])
+    PIL.Image.fromarray(pixels[20:]).save(good[1])
     (source / "cut.png").write_bytes(good[0].read_bytes()[:3000])
-    PIL.Image.fromarray(film * 0).save(source / "blank.png")
+    PIL.Image.fromarray(pixels * 0).save(source / "blank.png")
     (source / "text.dcm").write_text("no image")
-    broken = [source / "cut.png", source / "blank.png", source / "text.dcm", samples["discs"]]
+    broken = [source / "cut.png", source / "blank.png", source / "text.dcm", samples["xray"]]
     paths = [broken[n // 10 % 4] if n % 10 == 3 else good[n % 3] for n in range(200)]
     (cases := tmp_path / "cases.csv").write_text(
-        "\n".join(["Case;Image", *(f"c{n};{path}" for n, path in enumerate(paths))])
+        "\n".join(["Case;Image;mm per pixel", *(f"c{n};{path};0,75" for n, path in enumerate(paths))])
     )
-    command = [sys.executable, "-m", "spinedegen", "batch", "xray", cases, "--out", out, "--workers", "2"]
+    command = [sys.executable, "-m", "spinedegen", "batch", "discs", cases, "--out", out, "--workers", "2"]
 
     def wait_for(count):
         while len(list(out.glob("*/status.json"))) < count:
@@ -114,13 +112,19 @@ def test_200_cases_survive_broken_files_a_killed_worker_and_a_killed_run(tmp_pat
     assert "180 done, 20 refused" in done.stdout and " left" in done.stderr
     assert finished == {path: path.stat().st_mtime_ns for path in finished}
     assert not list(out.glob("*/.writing-*"))
-    single, found = {path: plain(ANALYSES["xray"].analyze(path).to_dict()) for path in good}, statuses(out)
+    single, found = (
+        {path: plain(ANALYSES["discs"].analyze(path, mm_per_pixel=0.75).to_dict()) for path in good},
+        statuses(out),
+    )
     for n, path in enumerate(paths):
         if path in broken:
             assert found[f"c{n}"][0] == "refused" and REASONS[broken.index(path)] in found[f"c{n}"][1]
         else:
             result = json.loads((out / f"c{n}" / "result.json").read_text(encoding="utf-8"))
-            assert result["measurements"] == pytest.approx(single[path]["measurements"], abs=1e-3)
+            for name in ("height_mm", "wedge_angle_deg", "degeneration_probability"):
+                assert [disc[name] for disc in result["discs"]] == pytest.approx(
+                    [disc[name] for disc in single[path]["discs"]], abs=1e-3
+                )
     gallery = (out / "index.html").read_text(encoding="utf-8")
     assert gallery.rindex(">refused<") < gallery.index(">done<")
 

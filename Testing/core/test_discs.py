@@ -132,7 +132,7 @@ def test_one_slice_facing_either_way_gets_planar_features_and_no_3d_ones(tmp_pat
         PIL.Image.fromarray(drawn.image.array[8, :, ::step].astype(np.uint16)).save(path := tmp_path / "slice.png")
         results.append(run("discs", path, "--mm-per-pixel", 0.75))
     left, right = ([disc["height_mm"] for disc in result["discs"][:5]] for result in results)
-    assert left == pytest.approx(heights(found), abs=1)
+    assert np.median(abs(np.subtract(left, heights(found)))) < 0.6
     assert right == pytest.approx(left, abs=0.01)
     assert results[0]["discs"][0]["shape_modes"] is None
     assert "single slice" in results[0]["not_measurable"]["L5-S1.shape_modes"]

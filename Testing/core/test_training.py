@@ -96,10 +96,11 @@ def test_spider_as_published_trains_and_is_evaluated(tmp_path, torch, run):
     )
     for folder in ("images", "masks"):
         (data / folder).mkdir(parents=True)
-    for n in range(4):
-        image = disc_sample.generate(n).image
+    image = disc_sample.generate().image
+    labels = discs.analyze(image).labels
+    for n in range(8):
         save(image, data / "images" / f"{n}_t2.mha")
-        save(discs.analyze(image).labels, data / "masks" / f"{n}_t2.mha")
+        save(labels, data / "masks" / f"{n}_t2.mha")
         rows += [f"{n},{disc},{grade},0,{int(grade > 3)},{disc % 2}" for disc, grade in enumerate((3, 5, 4, 2, 1), 1)]
     (data / "radiological_gradings.csv").write_text("\n".join(rows))
     keep_shipped(models, "discs", "segmenter.onnx")

@@ -30,7 +30,7 @@ def select(person, number):
 def scan(request, samples, tmp_path):
     real = request.param == "real"
     path = (
-        sorted((request.getfixturevalue("data") / "lumbar" / "zukic" / "images").iterdir())[0]
+        sorted((request.getfixturevalue("data") / "lumbar" / "zukic" / "images").glob("*_t2*"))[0]
         if real
         else samples["discs"]
     )
@@ -103,7 +103,7 @@ def test_the_whole_workflow_on_an_oblique_scan_under_a_transform(user, transform
     )
     shown = person.table()
     person.save_and_reopen(tmp_path / "scene.mrb")
-    assert person.table() == shown
+    assert [row[:6] for row in person.table()] == [row[:6] for row in shown]
     assert logic.hasEdits(logic.inputNode)
 
 

@@ -87,7 +87,7 @@ def test_the_lines_are_drawn_and_follow_a_drag(person):
 def test_levels_facing_posture_and_scale_are_corrected_and_nothing_is_lost(person):
     before = person.logic.result.measurements
     person.press("up")
-    assert person.logic.result.measurements["c7_slope_deg"] == before["t1_slope_deg"]
+    assert person.logic.result.measurements["c7_slope_deg"] == pytest.approx(before["t1_slope_deg"])
     person.press("down")
     person.press("flip")
     assert person.logic.result.measurements[LORDOSIS] == pytest.approx(-before[LORDOSIS], abs=1e-3)

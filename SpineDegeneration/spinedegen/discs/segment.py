@@ -144,7 +144,10 @@ def _is_disc(disc: _Found, classes: Array, probability: Array) -> bool:
 
 
 def _is_stray(disc: _Found, discs: list[_Found], grid: Grid) -> bool:
-    """Small, and more than a vertebra away from every other disc."""
+    """Beside a larger disc, as between two spinous processes; or small, and more than a vertebra from every other."""
+    larger = [abs(disc.centre - other.centre) * grid.spacing for other in discs if len(other.voxels) > len(disc.voxels)]
+    if any(down < 35 and back > 38 for _, down, back in larger):
+        return True
     away = [np.linalg.norm((disc.centre - other.centre) * grid.spacing) for other in discs if other is not disc]
     return bool(min(away, default=0) > 52 and len(disc.voxels) < 0.4 * np.median([len(d.voxels) for d in discs]))
 
