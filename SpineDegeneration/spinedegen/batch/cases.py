@@ -100,7 +100,9 @@ def _in_tree(root: Path, out: Path) -> list[Case]:
     images, studies = [], defaultdict(list)
     for folder, folders, files in os.walk(root):
         folders[:] = sorted(name for name in folders if name[0] != "." and Path(folder, name) != out)
-        paths = [f"{folder}{os.sep}{name}" for name in sorted(files) if name[0] != "." and LEDGER not in files]
+        if LEDGER in files:  # a result, whose segmentation is no case
+            continue
+        paths = [f"{folder}{os.sep}{name}" for name in sorted(files) if name[0] != "."]
         images += [path for path in paths if path.lower().endswith(IMAGES)]
         for study, source in _studies([p for p in paths if not p.lower().endswith(IMAGES + NOT_DICOM)]):
             studies[study].append(source)
