@@ -2,10 +2,12 @@ import csv
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
 
+import dask
 import distributed
 import numpy as np
 import PIL.Image
@@ -17,8 +19,9 @@ from builders import film_file, mr_series
 from spinedegen.analyses import ANALYSES
 from spinedegen.batch import worker
 from spinedegen.batch.cases import find_cases
-from spinedegen.batch.run import plan, run_batch
-from spinedegen.batch.state import Batch, read_status
+from spinedegen.batch.cluster import connect
+from spinedegen.batch.run import CRASHED, plan, run_batch
+from spinedegen.batch.state import Batch, Status, read_status
 from spinedegen.errors import InputError
 from spinedegen.images.read import read_image
 from spinedegen.modelset import SHIPPED
@@ -127,6 +130,45 @@ def test_200_cases_survive_broken_files_a_killed_worker_and_a_killed_run(tmp_pat
                 )
     gallery = (out / "index.html").read_text(encoding="utf-8")
     assert gallery.rindex(">refused<") < gallery.index(">done<")
+
+
+def test_ctrl_c_ends_the_run_quietly_and_leaves_the_rest_for_a_rerun(tmp_path, film):
+    PIL.Image.fromarray(film).save(tmp_path / "film.png")
+    (cases := tmp_path / "cases.csv").write_text("case,image\n" + "".join(f"c{n},film.png\n" for n in range(16)))
+    process = subprocess.Popen(
+        [sys.executable, "-m", "spinedegen", "batch", "xray", cases, "--out", out := tmp_path / "out"],
+        stderr=subprocess.PIPE,
+        text=True,
+        process_group=0,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    assert process.stderr.readline().startswith("1 of 16 cases")
+    os.killpg(process.pid, signal.SIGINT)
+    assert (process.communicate()[1], process.returncode) == ("spinedegen: Interrupted.\n", 130)
+    pending = [name for name, (status, _) in statuses(out).items() if status == "pending"]
+    assert 0 < len(pending) < 16
+    assert [case.name for case, _ in plan("xray", cases, out, None, False)[1]] == pending
+
+
+def test_a_case_that_kills_its_worker_fails_alone(tmp_path, monkeypatch):
+    def deadly(case, name, folder, *ignored):
+        if case.name == "c0":
+            time.sleep(0.5)
+            os._exit(1)
+        return worker.record(folder, Status("refused", "on purpose"))
+
+    monkeypatch.setattr("spinedegen.batch.run.run_case", deadly)
+    (cases := tmp_path / "cases.csv").write_text("case,image\n" + "".join(f"c{n},a.png\n" for n in range(4)))
+    with dask.config.set({"distributed.scheduler.allowed-failures": 0}):
+        assert run_batch("xray", cases, tmp_path / "out", workers=1) == {"refused": 3, "failed": 1}
+    assert statuses(tmp_path / "out")["c0"] == ("failed", CRASHED)
+
+
+def test_local_workers_take_no_work_from_a_client_without_the_runs_key():
+    with connect(None, 1, 1) as client:
+        assert client.submit(abs, -2).result() == 2
+        with pytest.raises(OSError):
+            distributed.Client(client.scheduler.address.replace("tls://", "tcp://"), timeout=1)
 
 
 def test_a_rerun_does_only_what_changed_and_keeps_corrections(tmp_path, film, scheduler):

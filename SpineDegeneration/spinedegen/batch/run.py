@@ -1,28 +1,26 @@
 """Running a batch's unfinished cases on Dask."""
 
-import logging
-import os
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from spinedegen.analyses import ANALYSES
 from spinedegen.batch import state
 from spinedegen.batch.cases import Case, find_cases
+from spinedegen.batch.cluster import connect
 from spinedegen.batch.cohort import write_cohort
 from spinedegen.batch.state import Batch, Status
 from spinedegen.batch.worker import KEPT, record, run_case
 from spinedegen.errors import InputError
-from spinedegen.modelset import ONE_THREAD, ModelSet
+from spinedegen.modelset import ModelSet
 from spinedegen.progress import Progress, silent
 
 QUEUED_PER_WORKER = 3
-MEMORY_PER_WORKER = 2 * 2**30
 CRASHED = "The worker died on this case each time that it was tried, perhaps for lack of memory."
+Job: TypeAlias = tuple[Case, str]  # a case to run, and its fingerprint
 
 
 def run_batch(
@@ -41,7 +39,7 @@ def run_batch(
     statuses: dict[str, Status] = {}  # for cases whose folder could not take theirs
     try:
         if waiting:
-            with _client(scheduler, workers, len(waiting)) as client:
+            with connect(scheduler, workers, len(waiting)) as client:
                 for done, (case, status) in enumerate(_finished(client, batch, waiting), 1):
                     if status.status == state.FAILED:
                         statuses[case.name] = status
@@ -51,10 +49,8 @@ def run_batch(
     return counts
 
 
-def plan(
-    analysis: str, source: Path, out: Path, models: Path | str | None, dicom: bool
-) -> tuple[Batch, list[tuple[Case, str]]]:
-    """The batch, and the cases to run, each with its fingerprint."""
+def plan(analysis: str, source: Path, out: Path, models: Path | str | None, dicom: bool) -> tuple[Batch, list[Job]]:
+    """The batch, and the cases that are not finished."""
     if analysis not in ANALYSES:
         raise InputError(f"The analysis must be one of {', '.join(ANALYSES)}.")
     ModelSet.load(analysis, models)
@@ -82,58 +78,40 @@ def plan(
     return batch, waiting
 
 
-@contextmanager
-def _client(scheduler: str | None, workers: int | None, cases: int) -> Iterator[Any]:
-    import dask.system
-    import distributed
-
-    if scheduler:
-        try:
-            client = distributed.Client(scheduler, timeout=15)
-        except (OSError, ValueError) as error:
-            raise InputError(f"No Dask scheduler answers at {scheduler}.") from error
-        with client:
-            yield client
-        return
-    fitting = min(dask.system.CPU_COUNT, max(1, distributed.system.MEMORY_LIMIT // MEMORY_PER_WORKER))
-    # Everything listens on loopback alone. Workers are replaced when they die, and are never paused.
-    cluster = distributed.LocalCluster(
-        n_workers=min(workers or fitting, cases),
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address="127.0.0.1:0",
-        scheduler_kwargs={"dashboard": False},
-        memory_limit=0,
-        silence_logs=logging.CRITICAL,
-        env={name: os.environ.get(name, value) for name, value in ONE_THREAD.items()},
-    )
-    with cluster, distributed.Client(cluster) as client:
-        yield client
+def _finished(client: Any, batch: Batch, waiting: list[Job]) -> Iterator[tuple[Case, Status]]:
+    """Dask blames a worker's death on every case that was queued there, so each of those gets a try alone."""
+    suspects = []
+    for job, status in _tried(client, batch, waiting, QUEUED_PER_WORKER):
+        if status.reason == CRASHED:
+            suspects.append(job)
+        else:
+            yield job[0], status
+    yield from ((case, status) for (case, _), status in _tried(client, batch, suspects, 0))
 
 
-def _finished(client: Any, batch: Batch, waiting: list[tuple[Case, str]]) -> Iterator[tuple[Case, Status]]:
+def _tried(client: Any, batch: Batch, jobs: list[Job], per_worker: int) -> Iterator[tuple[Job, Status]]:
     """Only a few cases are with the scheduler at a time, so that memory does not grow with the cohort."""
     import distributed
 
-    queue, futures = iter(waiting), distributed.as_completed()
-    running: dict[str, Case] = {}
+    queue, futures = iter(jobs), distributed.as_completed()
+    running: dict[str, Job] = {}
 
     def fill() -> None:
-        room = QUEUED_PER_WORKER * max(2, sum(client.nthreads().values())) - len(running)
+        room = max(1, per_worker * max(2, sum(client.nthreads().values()))) - len(running)
         for case, fingerprint in islice(queue, max(0, room)):
             arguments = (case, batch.analysis, batch.out / case.folder, batch.models, batch.dicom, fingerprint)
             future = client.submit(run_case, *arguments, pure=False)
-            running[future.key] = case
+            running[future.key] = case, fingerprint
             futures.add(future)
 
     fill()
     for future in futures:
-        case = running.pop(future.key)
+        job = running.pop(future.key)
         try:
             status = future.result()
         except Exception as error:
             reason = CRASHED if isinstance(error, distributed.KilledWorker) else f"{type(error).__name__}: {error}"
-            status = record(batch.out / case.folder, Status(state.FAILED, reason))
+            status = record(batch.out / job[0].folder, Status(state.FAILED, reason))
         future.release()
-        yield case, status
+        yield job, status
         fill()

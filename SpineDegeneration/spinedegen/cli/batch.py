@@ -36,16 +36,8 @@ def run(a: Namespace) -> None:
             shown, left = seconds, timedelta(seconds=round(seconds / done - seconds))
             print(f"{step}, {left} left ", end="\r" if live and done < 1 else "\n", file=sys.stderr, flush=True)
 
-    counts = run_batch(
-        a.analysis,
-        a.source,
-        a.out,
-        models=a.models,
-        dicom=a.dicom,
-        workers=a.workers,
-        scheduler=a.scheduler,
-        progress=progress,
-    )
+    options = {name: getattr(a, name) for name in ("models", "dicom", "workers", "scheduler")}
+    counts = run_batch(a.analysis, a.source, a.out, progress=progress, **options)
     print(", ".join(f"{n} {status}" for status, n in counts.most_common()))
     print(f"Table: {a.out / TABLE}\nGallery: {a.out / GALLERY}")
     if counts[FAILED]:
