@@ -69,7 +69,9 @@ def test_a_subject_has_one_fold_and_only_unseen_ones_are_evaluated(tmp_path):
         run, trained = Run(tmp_path / str(every_fold), "knee", every_fold=every_fold), []
         run.split(members, 4)
         for _ in range(2):
-            run.train_network("a.onnx", lambda fold, out, trained=trained: (trained.append(fold), out.touch()))
+            run.train_network(
+                "a.onnx", lambda fold, out, trained=trained, **bounds: (trained.append(fold), out.touch()), 1
+            )
         assert (trained, run.missing("a.onnx"), len(unseen(cases, "knee", run.root))) == (networks, [], evaluated)
 
 

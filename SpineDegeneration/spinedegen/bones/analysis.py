@@ -67,7 +67,7 @@ def measure(labels: Image, models: ModelSet) -> KneeResult:
     knee = encode_knee(view, load_atlases(models))
     if knee.side_margin_mm < LEAST_SIDE_MARGIN_MM:
         raise InputError("The bones fit a left and a right knee about equally. Check the segmentation.")
-    maps = np.array([own.relative for own in knee.maps.values()])
+    maps = knee.relative_maps
     risks = {
         years: classifier.estimate(maps, models, classifier.incidence_name(years)).probability
         for years in range(1, 9)

@@ -30,6 +30,11 @@ class Knee:
     surfaces: dict[str, Surface]
     maps: dict[str, SphericalMap]
 
+    @property
+    def relative_maps(self) -> Array:
+        """What the classifier takes: (bones, 224, 224)."""
+        return np.array([own.relative for own in self.maps.values()])
+
 
 @cache
 def load_atlases(models: ModelSet) -> dict[str, Atlas]:

@@ -1,17 +1,12 @@
-"""The optimisation loop and ONNX export that every network shares."""
+"""The optimisation loop that every network shares."""
 
-import io
 import logging
 import math
 import time
-import warnings
 from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
-import onnx
 import torch
-from onnx import helper, numpy_helper
 
 from spinedegen.reports.folder import replacing
 
@@ -69,29 +64,3 @@ def optimise(
             saved = seconds
     network.eval()
     return step
-
-
-def export(network: torch.nn.Module, example: tuple[int, ...], path: Path, *, any_size: bool) -> None:
-    """Write ONNX with 16-bit weights, which ONNX Runtime widens again when it loads them."""
-    free = {axis: f"n{axis}" for axis in range(len(example)) if axis == 0 or (any_size and axis > 1)}
-    buffer = io.BytesIO()
-    with warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(
-            network.float().cpu().eval().to(memory_format=torch.contiguous_format),
-            (torch.zeros(example),),
-            buffer,
-            input_names=["input"],
-            output_names=["output"],
-            dynamic_axes={"input": free},
-            opset_version=17,
-            dynamo=False,
-        )
-    model = onnx.load_from_string(buffer.getvalue())
-    for weight in model.graph.initializer:
-        values, name = numpy_helper.to_array(weight), weight.name
-        if values.dtype == np.float32 and values.size > 1000:
-            weight.CopyFrom(numpy_helper.from_array(values.astype(np.float16), f"{name}.half"))
-            model.graph.node.insert(0, helper.make_node("Cast", [weight.name], [name], to=weight.FLOAT))
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path) as partial:
-        partial.write_bytes(model.SerializeToString())

@@ -54,11 +54,11 @@ class Run:
         """The sets of models that do not have this file yet."""
         return [fold for fold in self.every_model if not (self.folder(fold) / name).exists()]
 
-    def train_network(self, name: str, train: Callable[[int | None, Path], object]) -> None:
+    def train_network(self, name: str, train: Callable[..., object], usual_steps: int) -> None:
         """`train` is given the fold to leave out. A network trained once, without the test fold, serves every set."""
         for fold in self.missing(name):
             if self.every_fold or fold == TEST_FOLD:
-                train(fold, self.folder(fold) / name)
+                train(fold, self.folder(fold) / name, steps=self.steps or usual_steps, minutes=self.minutes)
             else:
                 self._shared.touch()
                 with replacing(self.folder(fold) / name) as partial:

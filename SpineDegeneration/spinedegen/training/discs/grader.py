@@ -9,7 +9,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from spinedegen.training import augment as a
-from spinedegen.training.loop import DEVICE, autocast, export, optimise
+from spinedegen.training.export import export
+from spinedegen.training.loop import DEVICE, autocast, optimise
 from spinedegen.training.resnet import Encoder
 
 WINDOW = (76, 124)

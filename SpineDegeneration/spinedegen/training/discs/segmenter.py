@@ -12,7 +12,8 @@ from torch import Tensor
 from spinedegen.discs import convention as c
 from spinedegen.training import augment as a
 from spinedegen.training.cache import unpack_pictures
-from spinedegen.training.loop import DEVICE, autocast, export, optimise
+from spinedegen.training.export import export
+from spinedegen.training.loop import DEVICE, autocast, optimise
 
 FILTERS = (16, 32, 64, 96, 128, 160)
 PATCH = (288, 160)
@@ -155,5 +156,5 @@ def train(prepared: Path, left_out: int | None, out: Path, steps: int, minutes: 
         return loss(scores.float().contiguous(), known, labels)
 
     taken = optimise(network, loss_at, out.with_suffix(".checkpoint"), steps=steps, minutes=minutes, rate=3e-3)
-    export(network, (1, 3, *PATCH), out, any_size=True)
+    export(network, (1, 3, *PATCH), out, any_size=True, typical=(slices.batch(2, False)[0] for _ in range(48)))
     return taken

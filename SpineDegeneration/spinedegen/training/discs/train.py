@@ -15,7 +15,7 @@ from spinedegen.training.parallel import map_cases
 from spinedegen.training.run import Run, unseen
 
 log = logging.getLogger(__name__)
-SEGMENTER_STEPS, GRADER_STEPS = 4400, 1400
+SEGMENTER_STEPS, GRADER_STEPS = 9000, 1400
 
 
 def train(data: Path, sets: Path | None, run: Run, fold_count: int, command: str) -> None:
@@ -25,9 +25,7 @@ def train(data: Path, sets: Path | None, run: Run, fold_count: int, command: str
     if not (prepared := run.work / "slices.npz").exists():
         log.info("Preparing slices")
         slices.prepare([case for case in cases if case.image], folds, prepared)
-    run.train_network(
-        NETWORK, partial(segmenter.train, prepared, steps=run.steps or SEGMENTER_STEPS, minutes=run.minutes)
-    )
+    run.train_network(NETWORK, partial(segmenter.train, prepared), SEGMENTER_STEPS)
     if run.missing(shape_model.FILE):
         log.info("Building the shape model")
         _build_shape_models([case for case in cases if case.labels and case.kind != "bodies"], run)
@@ -35,10 +33,7 @@ def train(data: Path, sets: Path | None, run: Run, fold_count: int, command: str
     if not (crops := run.work / "crops.npz").exists():
         run.write_cards(dataset.credits, command)
         calibration.prepare(_observe(graded, run), folds, crops)
-    steps = run.steps or GRADER_STEPS
-    run.train_network(
-        grading.NETWORK, partial(grader.train, crops, downloads=run.downloads, steps=steps, minutes=run.minutes)
-    )
+    run.train_network(grading.NETWORK, partial(grader.train, crops, downloads=run.downloads), GRADER_STEPS)
     if run.missing(grading.CALIBRATION):
         run.write_cards(dataset.credits, command)
         _calibrate(_observe(unseen(graded, "discs", run.root), run), run)

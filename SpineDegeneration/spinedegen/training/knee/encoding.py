@@ -22,14 +22,15 @@ TURN_DEG = 5
 def encode_case(case: Case, folder: Path, turned: bool) -> list[Array]:
     """One (bones, 224, 224) array per view that is not refused; with `turned`, two more about the leg's axis."""
     models = ModelSet.load("knee", folder)
-    atlases, maps = load_atlases(models), []
+    atlases = load_atlases(models)
+    maps: list[Array | list[Array]] = []
     for view in range(max(len(case.labels), 1)):
         try:
             labels = case.read(view) if case.labels else segment(read_image(case.image or ""), models)
             knee = encode_knee(labels.reoriented(), atlases)
         except InputError:
             continue
-        maps.append([own.relative for own in knee.maps.values()])
+        maps.append(knee.relative_maps)
         for degrees in (-TURN_DEG, TURN_DEG) if turned else ():
             turn = rotation(np.radians(degrees) * knee.maps["femur"].pose.axes[:, 2])
             poses = {bone: replace(own.pose, axes=turn @ own.pose.axes) for bone, own in knee.maps.items()}

@@ -1,7 +1,6 @@
 """Every accuracy and robustness figure for the knee."""
 
 import importlib.util
-import random
 from dataclasses import dataclass, field, replace
 from itertools import repeat
 from pathlib import Path
@@ -11,18 +10,13 @@ from sklearn.metrics import roc_curve
 
 from spinedegen.arrays import Array
 from spinedegen.bones import classifier
-from spinedegen.bones.analysis import measure
 from spinedegen.bones.atlas import Atlas
 from spinedegen.bones.convention import BONES, CARTILAGE
 from spinedegen.bones.knee import encode_knee, load_atlases
 from spinedegen.bones.segment import segment
-from spinedegen.bones.spherical import Pose, encode, sphere_mesh
 from spinedegen.errors import InputError
-from spinedegen.images.image import SAGITTAL, Grid, Image
 from spinedegen.images.read import read_image
-from spinedegen.images.resample import LABELS, resample
 from spinedegen.images.segmentation import labels_for
-from spinedegen.meshes import rotation
 from spinedegen.modelset import ModelSet
 from spinedegen.reports import drawing
 from spinedegen.stats.metrics import auc, dice, mean_of, with_interval
@@ -30,13 +24,14 @@ from spinedegen.training.evaluation import Evaluation
 from spinedegen.training.knee import atlases as atlas_building
 from spinedegen.training.knee import cohorts
 from spinedegen.training.knee.dataset import Case, read_cases
+from spinedegen.training.knee.resegmented import VOLUMES, resegmented_maps
+from spinedegen.training.knee.robustness import changed_probabilities
 from spinedegen.training.knee.round_trip import round_trip
 from spinedegen.training.parallel import map_cases
 from spinedegen.training.run import TEST_FOLD, Run, models_for, unseen
 
 CHANGED_EVERY = 8  # robustness is measured on every eighth knee
 CUT = 0.35  # about the share of the training knees with osteoarthritis
-NOISE_MM = (0.25, 0.5, 1.0)
 
 
 @dataclass
@@ -79,13 +74,6 @@ def evaluate(data: Path, sets: Path | None, models: Path | None, repeats: int) -
     return result
 
 
-def _probability(labels: Image, models: ModelSet) -> float:
-    try:
-        return measure(labels, models).estimate.probability
-    except InputError:
-        return np.nan
-
-
 def observe(case: Case, folder: Path, thorough: bool, other: dict[str, Atlas]) -> Seen:
     models, labels, seen = ModelSet.load("knee", folder), case.read().reoriented(), Seen(case)
     if case.image:
@@ -98,7 +86,7 @@ def observe(case: Case, folder: Path, thorough: bool, other: dict[str, Atlas]) -
         knee = encode_knee(labels, atlases := load_atlases(models))
     except InputError:
         return seen
-    seen.maps = np.array([own.relative for own in knee.maps.values()])
+    seen.maps = knee.relative_maps
     seen.probability = classifier.estimate(seen.maps, models).probability
     if case.side:
         seen.scores["Side right"] = knee.side == case.side
@@ -110,49 +98,8 @@ def observe(case: Case, folder: Path, thorough: bool, other: dict[str, Atlas]) -
         )
         seen.scores |= {f"Round trip in mm, {bone}, {part}": error for part, error in errors.items()}
     if "classifier" in case.use:
-        seen.changed = {
-            name: _probability(changed, models)
-            for name, changed in _changes(labels, knee.maps["femur"].pose.centre).items()
-        }
-        rng = np.random.default_rng(0)
-        for mm in NOISE_MM:
-            seen.changed[f"surface noise of {mm} mm"] = classifier.estimate(
-                seen.maps + rng.normal(0, mm, seen.maps.shape), models
-            ).probability
-        seen.changed["another atlas"] = _with_atlas(labels, other, atlases, models)
+        seen.changed = changed_probabilities(labels, knee, other, models)
     return seen
-
-
-def _changes(labels: Image, femur_centre: Array) -> dict[str, Image]:
-    bones = labels.with_array(labels.array * (labels.array <= len(BONES)))
-    turn = rotation(np.radians(15) * np.array([0.6, 0.48, 0.64]))
-    grid = Grid.around(bones.cropped(2).grid.corners, turn @ SAGITTAL, np.full(3, 0.8))
-    upright = Grid.from_axes(grid.shape, SAGITTAL * grid.spacing, np.zeros(3))
-    row, step = labels.grid.to_index(femur_centre)[1], labels.grid.spacing[1]
-    return {
-        "mirrored": bones.with_array(bones.array[::-1]),
-        "turned by 15° and resampled": Image(resample(bones, grid, LABELS).array, upright),
-        "less shaft": bones[:, max(0, int(row - 30 / step)) : int(row + 60 / step), :],
-    }
-
-
-def _with_atlas(labels: Image, other: dict[str, Atlas], own: dict[str, Atlas], models: ModelSet) -> float:
-    """Register to another knee, itself brought into the atlas's frame, as the paper's test of its reference does."""
-    knee, maps = encode_knee(labels, own), []
-    for bone, atlas in other.items():
-        points = sphere_mesh(atlas.radii).points
-        frame = own[bone].register(points[points[:, 2] > 1 - atlas.shaft_mm][::3], Pose(np.zeros(3), np.eye(3), 1), 30)[
-            0
-        ]
-        pose = atlas.register(knee.surfaces[bone].some_points(4000), knee.maps[bone].pose, 30)[0]
-        pose = replace(
-            pose,
-            centre=pose.to_world(frame.centre * pose.scale),
-            axes=pose.axes @ frame.axes,
-            scale=pose.scale * frame.scale,
-        )
-        maps.append(encode(knee.surfaces[bone], pose, own[bone].shaft_mm).relative)
-    return classifier.estimate(np.array(maps), models).probability
 
 
 def _columns(graded: list[Seen]) -> tuple[Array, Array, Array]:
@@ -210,41 +157,14 @@ def _variants(result: Evaluation, name: str, graded: list[Seen], final: ModelSet
         result.tables[f"Independence from the folds, {name}"] = [{"Of": check, "p": p} for check, p in checks.items()]
 
 
-def _synthetic(prepared: Path, indices: list[int], folder: Path) -> list[float]:
-    import torch
-
-    from spinedegen.training.knee.synthesis import Synthesiser, acquire
-
-    source, models, found = Synthesiser(prepared), ModelSet.load("knee", folder), []
-    for index in indices:
-        random.seed(index)
-        torch.manual_seed(index)
-        array = (
-            acquire(source.anatomy(index, tuple(source.labels.shape[1:]), moved=False)[0], thick=False).cpu().numpy()
-            ** 2
-        )
-        try:
-            found.append(
-                _probability(segment(Image(array, Grid.from_axes(array.shape, SAGITTAL, np.zeros(3))), models), models)
-            )
-        except InputError:
-            found.append(np.nan)
-    return found
-
-
 def _through_segmenter(result: Evaluation, name: str, graded: list[Seen], prepared_cases: list[Case], run: Run) -> None:
-    folds, prepared = run.folds, run.work / "volumes.npz"
+    folds, models = run.folds, ModelSet.load("knee", run.folder(TEST_FOLD))
     own = [s for s in graded if folds[s.case.subject] == TEST_FOLD and s.case in prepared_cases]
-    if not prepared.exists() or len({seen.case.outcome for seen in own}) < 2:
+    if not (run.work / VOLUMES).exists() or len({seen.case.outcome for seen in own}) < 2:
         return
-    indices = [prepared_cases.index(seen.case) for seen in own]
-    halves = map_cases(
-        _synthetic,
-        repeat(prepared),
-        [indices[: len(own) // 2], indices[len(own) // 2 :]],
-        repeat(run.folder(TEST_FOLD)),
-    )
-    (subjects, outcome, direct), through = _columns(own), np.concatenate(halves)
+    maps = resegmented_maps(run.work, [prepared_cases.index(seen.case) for seen in own], models.folder, seed=0)
+    through = np.array([np.nan if one is None else classifier.estimate(one, models).probability for one in maps])
+    subjects, outcome, direct = _columns(own)
     kept = np.isfinite(through)
     result.add(name, "Synthetic scans of left-out knees measured", mean_of(subjects, kept))
     for way, scores in (("from their masks", direct), ("through the segmenter", through)):

@@ -14,7 +14,8 @@ from torch import Tensor, nn
 from spinedegen.arrays import Array
 from spinedegen.bones.classifier import VARIANTS, combine
 from spinedegen.bones.spherical import IMAGENET_MEAN, IMAGENET_SD, network_input
-from spinedegen.training.loop import DEVICE, autocast, export, optimise
+from spinedegen.training.export import export
+from spinedegen.training.loop import DEVICE, autocast, optimise
 from spinedegen.training.resnet import Encoder
 
 SEPARATE = ("majority", "average")  # each bone's network is trained on its own

@@ -10,13 +10,14 @@ from monai.networks.nets import DynUNet
 from torch import Tensor, nn
 
 from spinedegen.bones.convention import BONES
+from spinedegen.training.export import export
 from spinedegen.training.knee.synthesis import Synthesiser, scanned
-from spinedegen.training.loop import DEVICE, autocast, export, optimise
+from spinedegen.training.loop import DEVICE, autocast, optimise
 
 FILTERS = (16, 32, 64, 96, 128)
 CLASSES = len(BONES) + 1
 POOL = 48
-WHOLE_KNEES_FROM = 0.88  # the progress until which a CPU trains on smaller patches
+WHOLE_KNEES_FROM = 0.95  # the progress until which a CPU trains on smaller patches
 
 
 def build() -> nn.Module:

@@ -197,7 +197,7 @@ def acquire(image: Tensor, thick: bool) -> Tensor:
         axis = random.choice((0, 0, 0, 1, 2))
         coarse[axis] = round(size[axis] / between(1.2, 5))
     image = F.adaptive_avg_pool3d(image, coarse)
-    noise = torch.randn(2, *image.shape, device=DEVICE) * between(0, 0.22) ** 2
+    noise = torch.randn(2, *image.shape, device=DEVICE) * between(0, 0.3) ** 2
     image = _enlarged(torch.hypot(image + noise[0], noise[1])[0], size)[0]
     top = image[::4, ::4, ::4].flatten().quantile(0.995) * math.exp(between(-0.2, 0.5))
     return (image / top.clamp(min=1e-3)).clamp(0, 1) ** between(0.38, 0.65)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from spinedegen.arrays import Array
 from spinedegen.bones import classifier
 from spinedegen.bones.knee import ATLAS
 from spinedegen.bones.segment import NETWORK
@@ -19,22 +20,24 @@ from spinedegen.training.knee.classifiers import fit_outcome
 from spinedegen.training.knee.dataset import Case, read_cases
 from spinedegen.training.knee.encoding import encode_case
 from spinedegen.training.knee.linear import Examples
+from spinedegen.training.knee.resegmented import VOLUMES, resegmented_maps
 from spinedegen.training.parallel import map_cases
 from spinedegen.training.run import Run
 from spinedegen.training.sets import Sets, credits
 
 log = logging.getLogger(__name__)
-SEGMENTER_STEPS = 4300
+SEGMENTER_STEPS = 7000
+MOST_RESEGMENTED = 300
 
 
 def train(data: Path, sets_file: Path | None, run: Run, fold_count: int, command: str) -> None:
     cases, sets = read_cases(data, sets_file)
     cases = [case for case in cases if case.use]
-    folds = run.split([(case.set_name, case.subject) for case in cases], fold_count)
+    run.split([(case.set_name, case.subject) for case in cases], fold_count)
     graded = [case for case in cases if "classifier" in case.use and case.outcome is not None]
     final, shipped = run.folder(None), [ATLAS, f"{classifier.DIAGNOSIS}.npz"] * (not graded)
+    segmenting = [case for case in cases if "segmenter" in case.use and case.labels]
     if not (final / NETWORK).exists():
-        segmenting = [case for case in cases if "segmenter" in case.use and case.labels]
         if segmenting:
             _train_segmenter(segmenting, data, sets, run)
         else:
@@ -55,7 +58,7 @@ def train(data: Path, sets_file: Path | None, run: Run, fold_count: int, command
     if graded and not (done := run.work / "classifiers.done").exists():
         run.write_cards(credits(sets), command)
         tables = [data / spec["visits"] for spec in sets.values() if "visits" in spec]
-        _train_classifiers(graded, cohorts.read_grades(graded, tables), folds, run)
+        _train_classifiers(graded, _encode(graded, segmenting, run), cohorts.read_grades(graded, tables), run)
         done.touch()
     run.write_cards(credits(sets), command)
 
@@ -63,18 +66,28 @@ def train(data: Path, sets_file: Path | None, run: Run, fold_count: int, command
 def _train_segmenter(cases: list[Case], data: Path, sets: Sets, run: Run) -> None:
     from spinedegen.training.knee import segmenter, volumes
 
-    if not (prepared := run.work / "volumes.npz").exists():
+    if not (prepared := run.work / VOLUMES).exists():
         log.info("Preparing the label maps")
         atlas = next((data / spec["atlas"] for spec in sets.values() if "atlas" in spec), None)
         volumes.prepare(cases, atlas, run.folds, prepared)
-    run.train_network(
-        NETWORK, partial(segmenter.train, prepared, steps=run.steps or SEGMENTER_STEPS, minutes=run.minutes)
-    )
+    run.train_network(NETWORK, partial(segmenter.train, prepared), SEGMENTER_STEPS)
 
 
-def _train_classifiers(cases: list[Case], grades: cohorts.Grades, folds: dict[str, int], run: Run) -> None:
+def _encode(cases: list[Case], segmenting: list[Case], run: Run) -> list[list[Array]]:
+    """Each knee's maps. Some also get the segmenter's outline, so that the classifier learns to read both alike."""
     log.info("Encoding %d knees", len(cases))
     encoded = map_cases(encode_case, cases, repeat(run.folder(None)), repeat(run.variant != "linear"))
+    rows = [n for n, case in enumerate(cases) if case in segmenting and (run.work / VOLUMES).exists()]
+    rows = rows[:: 1 + len(rows) // MOST_RESEGMENTED]
+    log.info("Segmenting scans of %d of them", len(rows))
+    again = resegmented_maps(run.work, [segmenting.index(cases[n]) for n in rows], run.folder(None), seed=10**6)
+    for n, maps in zip(rows, again):
+        encoded[n] += [] if maps is None else [maps]
+    return encoded
+
+
+def _train_classifiers(cases: list[Case], encoded: list[list[Array]], grades: cohorts.Grades, run: Run) -> None:
+    folds = run.folds
     for check, p in cohorts.split_checks(cases, np.array([folds[case.subject] for case in cases])).items():
         log.info("Independence of %s from the folds: p = %.3f", check, p)
 

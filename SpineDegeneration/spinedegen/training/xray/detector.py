@@ -9,10 +9,11 @@ from torch import Tensor
 
 from spinedegen.radiographs import anatomy as an
 from spinedegen.training import augment as a
-from spinedegen.training.loop import DEVICE, autocast, export, optimise
+from spinedegen.training.loop import DEVICE
 from spinedegen.training.xray import paint
 from spinedegen.training.xray.bank import Bank
 from spinedegen.training.xray.network import FilmNet
+from spinedegen.training.xray.stage import Stage
 
 PATCH = (384, 192)
 BODY_PIXELS = 27  # bodies are shown at half to twice this size
@@ -105,21 +106,10 @@ def loss(scores: Tensor, corners: Tensor, complete: Tensor, boxed: Tensor) -> Te
     return found + ((error + 0.5 * facing + 0.4 * naming) * weights).sum() / len(scores)
 
 
-def train(
-    prepared: Path, left_out: int | None, out: Path, downloads: Path | None, steps: int, minutes: float = math.inf
-) -> int:
-    torch.manual_seed(0)
-    bank = Bank(prepared, left_out)
+def build(downloads: Path | None) -> FilmNet:
     network = FilmNet(downloads, 3, an.DETECTOR_STRIDE, 0, an.LEVEL_SCORES.stop)
     network.head.bias.data[an.HEAT] = -4
-    network.to(DEVICE, memory_format=torch.channels_last)
+    return network
 
-    def loss_at(progress: float) -> Tensor:
-        pictures, *targets = batch(bank, 32 if DEVICE.type == "cuda" else 6)
-        with autocast():
-            scores = network(pictures)
-        return loss(scores.float(), *targets)
 
-    taken = optimise(network, loss_at, out.with_suffix(".checkpoint"), steps=steps, minutes=minutes, rate=2e-3)
-    export(network, (1, 1, *PATCH), out, any_size=True)
-    return taken
+STAGE = Stage(build, batch, loss, count=32 if DEVICE.type == "cuda" else 6, rate=2e-3, whole_films=True)

@@ -9,10 +9,11 @@ from torch import Tensor
 
 from spinedegen.radiographs import anatomy as an
 from spinedegen.training import augment as a
-from spinedegen.training.loop import DEVICE, autocast, export, optimise
+from spinedegen.training.loop import DEVICE
 from spinedegen.training.xray import paint
 from spinedegen.training.xray.bank import Bank
 from spinedegen.training.xray.network import FilmNet
+from spinedegen.training.xray.stage import Stage
 
 SIZE = (an.CROP, an.CROP)
 
@@ -72,6 +73,8 @@ def batch(bank: Bank, count: int) -> tuple[Tensor, Tensor, Tensor]:
     raised = torch.where(a.chance(count, 0.7), added, (soft + added - pictures).clamp(min=0))
     rim = 1 + (1 - a.blur(a.blur(spur))) * a.uniform(count, 0, 2) * a.chance(count, 0.5)
     pictures = pictures + a.blur(spur * rim * (1 - known * a.chance(count, 0.5))) * raised
+    for corner in (0, 3):
+        pictures = (pictures + paint.shadows(local, corners[:, corner], spread)).clamp(0, 1)
     metal = []
     for upper in (level - 1, level):
         pair = [
@@ -133,7 +136,8 @@ def loss(scores: Tensor, points: Tensor, masks: Tensor) -> Tensor:
     known = (points.isfinite() & (points > 0) & (points < an.CROP - 1)).all(2)
     points = points.nan_to_num()
     target = (-((grid - points[:, :, None]) ** 2).sum(3) / (2 * 1.3**2)).softmax(2)
-    placing = 0.3 * -(target * log_p).sum(2) + 0.15 * (log_p.exp() @ grid - points).abs().sum(2)
+    misplaced = log_p.exp() @ grid - points
+    placing = 0.3 * -(target * log_p).sum(2) + 0.15 * misplaced.abs().sum(2)
     logits = F.interpolate(scores[:, an.BODY_MAP :], SIZE, mode="bilinear")
     valid, masks = masks.isfinite(), masks.nan_to_num()
     # The few pixels around the front corners decide the osteophyte index.
@@ -142,24 +146,24 @@ def loss(scores: Tensor, points: Tensor, masks: Tensor) -> Tensor:
     near = (-((columns - front[:, :, 0] + 8) ** 2 + (rows - front[:, :, 1]) ** 2) / 400).exp().amax(1, keepdim=True)
     weights = valid * (1 + near * (2 + 2 * masks))
     entropy = (F.binary_cross_entropy_with_logits(logits, masks, reduction="none") * weights).mean((0, 2, 3))
-    return (placing * known).sum() / known.sum().clamp(min=1) + 12 * entropy[0] + 4 * entropy[1:].sum()
+    # The index itself: a spur's reach is the distance from the corner to the outline's foremost point.
+    reach = _foremost((2 * logits[:, :1]).sigmoid(), front) - _foremost(masks[:, :1], front) + misplaced[:, [0, 3], 0]
+    measured = known[:, [0, 3]] & valid[:, :1].all((2, 3))
+    index = (reach.abs() * measured).sum() / measured.sum().clamp(min=1)
+    return (placing * known).sum() / known.sum().clamp(min=1) + 12 * entropy[0] + 4 * entropy[1:].sum() + 0.2 * index
 
 
-def train(
-    prepared: Path, left_out: int | None, out: Path, downloads: Path | None, steps: int, minutes: float = math.inf
-) -> int:
-    torch.manual_seed(0)
-    bank = Bank(prepared, left_out)
+def _foremost(body: Tensor, front: Tensor) -> Tensor:
+    """How many columns the body covers around its upper and its lower front corner."""
+    rows, columns = a.pixel_offsets(SIZE)
+    beyond = (rows - front[:, :, 1]) * torch.tensor([-1, 1], device=DEVICE)[:, None, None]
+    return (body * ((beyond > -12) & (beyond < 24) & (columns < front[:, :, 0] + 10))).amax(2).sum(2)
+
+
+def build(downloads: Path | None) -> FilmNet:
     network = FilmNet(downloads, 2, an.CROP_STRIDE, 1, an.IMPLANT_MAPS.stop)
     network.head.bias.data[an.IMPLANT_MAPS] = -5
-    network.to(DEVICE, memory_format=torch.channels_last)
+    return network
 
-    def loss_at(progress: float) -> Tensor:
-        crops, *targets = batch(bank, 96 if DEVICE.type == "cuda" else 16)
-        with autocast():
-            scores = network(crops)
-        return loss(scores.float(), *targets)
 
-    taken = optimise(network, loss_at, out.with_suffix(".checkpoint"), steps=steps, minutes=minutes, rate=2.5e-3)
-    export(network, (1, 2, *SIZE), out, any_size=False)
-    return taken
+STAGE = Stage(build, batch, loss, count=96 if DEVICE.type == "cuda" else 16, rate=2.5e-3, whole_films=False)

@@ -1,4 +1,4 @@
-"""What the labelled films lack, painted in: spurs, implants, and other machines' look."""
+"""What the labelled films lack, painted in: spurs, implants, shadows, and other machines' look."""
 
 import torch
 import torch.nn.functional as F
@@ -76,6 +76,18 @@ def _implants(xy: Tensor, upper: Tensor, lower: Tensor) -> tuple[Tensor, Tensor]
     on = torch.cat([kind < 0.55, (kind > 0.3) & (kind < 0.78), kind >= 0.78], 1)
     masks = torch.cat([mask(plate), block, prosthesis], 1) * on
     return masks, (torch.cat([mask(plate), cage, prosthesis], 1) * on).amax(1, keepdim=True)
+
+
+def shadows(local: Tensor, near: Tensor, contrast: Tensor) -> Tensor:
+    """Brightness to add: a wire, or the edge of a rib or shoulder, that passes a corner and is no spur."""
+    count = len(local)
+    angle = a.uniform(count, 0, 2 * torch.pi)
+    x, y = (local - _at(near)).split(1, 1)
+    along, across = x * angle.cos() + y * angle.sin(), y * angle.cos() - x * angle.sin()
+    across = across + a.uniform(count, -0.16, 0.16) + a.uniform(count, -0.3, 0.3) * along**2
+    width = torch.where(a.chance(count, 0.5), a.uniform(count, 0.008, 0.05), a.uniform(count, 0.08, 0.9))
+    band = ((width - (across - width).abs()) * a.uniform(count, 40, 150)).sigmoid()
+    return band * contrast * a.uniform(count, -0.4, 2) * a.chance(count, 0.25)
 
 
 def with_metal(pictures: Tensor, metal: Tensor) -> Tensor:

@@ -15,7 +15,7 @@ from spinedegen.training.xray import detector, films, landmarker, norms
 from spinedegen.training.xray.dataset import read_cases
 
 log = logging.getLogger(__name__)
-DETECTOR_STEPS, LANDMARKER_STEPS = 3400, 4300
+DETECTOR_STEPS, LANDMARKER_STEPS = 6400, 9500
 
 
 def train(data: Path, sets_file: Path | None, run: Run, fold_count: int, command: str) -> None:
@@ -29,12 +29,10 @@ def train(data: Path, sets_file: Path | None, run: Run, fold_count: int, command
         log.info("Preparing films")
         films.prepare(cases, folds, prepared)
     for name, stage, steps in (
-        (detect.NETWORK, detector.train, DETECTOR_STEPS),
-        (refine.NETWORK, landmarker.train, LANDMARKER_STEPS),
+        (detect.NETWORK, detector.STAGE, DETECTOR_STEPS),
+        (refine.NETWORK, landmarker.STAGE, LANDMARKER_STEPS),
     ):
-        run.train_network(
-            name, partial(stage, prepared, downloads=run.downloads, steps=run.steps or steps, minutes=run.minutes)
-        )
+        run.train_network(name, partial(stage.train, prepared, downloads=run.downloads), steps)
     if run.missing(NORMS):
         log.info("Measuring the labelled vertebrae")
         run.write_cards(credits(sets), command)
