@@ -12,6 +12,7 @@ from spinedegen.agreement.ratings import Ratings, from_folders, from_table
 from spinedegen.errors import InputError
 from spinedegen.reports import drawing, folder, page
 from spinedegen.reports.drawing import Chart, Series
+from spinedegen.reports.report import write_report
 from spinedegen.stats.agreement import Icc, compare, intraclass
 
 LEAST_CASES = 3
@@ -121,7 +122,4 @@ def write_result(result: AgreementResult, out: Path | str) -> None:
             page.table(page.worded(pairs)),
             page.row(*map(drawing.chart, own.bland_altman())),
         ]
-    with folder.result_folder(out) as scratch:
-        folder.write_json(scratch / folder.RESULT, content)
-        folder.write_csv(scratch / folder.MEASUREMENTS, rows)
-        page.write_page(scratch / folder.REPORT, "Agreement between raters", content, body)
+    write_report(out, "Agreement between raters", content, rows, body)

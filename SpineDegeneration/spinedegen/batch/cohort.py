@@ -11,7 +11,7 @@ from spinedegen.batch.cases import Case
 from spinedegen.batch.state import Batch, Status
 from spinedegen.errors import InputError
 from spinedegen.reports import folder, page
-from spinedegen.reports.scan_folder import PREVIEW
+from spinedegen.reports.scan_files import PREVIEW
 from spinedegen.reports.tidy import read_result, tidy_rows
 
 TABLE, GALLERY = "cohort.csv", "index.html"

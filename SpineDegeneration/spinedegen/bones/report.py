@@ -14,45 +14,42 @@ from spinedegen.bones.spherical import SphericalMap
 from spinedegen.images.image import SAGITTAL, Acquisition, Grid
 from spinedegen.images.resample import NEAREST, resample
 from spinedegen.meshes import Mesh
-from spinedegen.reports import drawing, folder, page
-from spinedegen.reports.scan_folder import Saving, scan_folder
+from spinedegen.reports import drawing, page
+from spinedegen.reports.report import Files, write_report
+from spinedegen.reports.scan_files import Saving, scan_files
 from spinedegen.reports.tidy import tidy_rows
 
 PIXEL_MM = 0.5
 NOTE = (
     "The probability is that of Kellgren-Lawrence grade 2 or more "
     "in a group like the training knees, a third of which had it. "
-    "It runs about 0.1 low on an automatic outline: compare only knees that were scanned and segmented alike."
+    "It depends on the outline: compare only knees that were scanned and segmented alike."
 )
 
 
-def write_result(result: KneeResult, out: Path | str, **saving: Unpack[Saving]) -> None:
-    content, sections, acquisition = (
-        result.to_dict(),
-        _sections(result),
-        result.scan.acquisition if result.scan else Acquisition(),
-    )
-    with scan_folder(
-        out, content, tidy_rows(content), result.labels, SEGMENTS, acquisition, sections["sagittal"], **saving
-    ) as scratch:
-        meshes = {bone: result.mesh(bone) for bone in result.maps}
-        body = [page.tag("p", NOTE), page.row(*(page.figure(picture, name) for name, picture in sections.items()))]
-        for paint in meshes["femur"].values:
-            words, limit = PAINTS[paint]
-            views = [
-                page.figure(_joint_view(result.maps[bone], mesh, paint, limit), bone) for bone, mesh in meshes.items()
-            ]
-            body += [page.tag("h2", words), page.row(*views)]
-        _write(result, result.maps, meshes, scratch, "Knee osteoarthritis from bone shape", body)
+def write_result(result: KneeResult, out: Path | str, *, dicom: bool = False, **saving: Unpack[Saving]) -> None:
+    content, sections = result.to_dict(), _sections(result)
+    meshes = {bone: result.mesh(bone) for bone in result.maps}
+    body = [page.table(result.summary()), page.tag("p", NOTE)]
+    body.append(page.row(*(page.figure(picture, name) for name, picture in sections.items())))
+    for paint in meshes["femur"].values:
+        words, limit = PAINTS[paint]
+        views = [page.figure(_joint_view(result.maps[bone], mesh, paint, limit), bone) for bone, mesh in meshes.items()]
+        body += [page.tag("h2", words), page.row(*views)]
+    body += _map_pictures(result.maps)
+    acquisition = result.scan.acquisition if result.scan else Acquisition()
+    files = {
+        **scan_files(content, result.labels, SEGMENTS, acquisition, sections["sagittal"], dicom),
+        **_shape_files(result.maps, meshes),
+    }
+    write_report(out, "Knee osteoarthritis from bone shape", content, tidy_rows(content), body, files, **saving)
 
 
 def write_bone(result: BoneResult, out: Path | str) -> None:
-    with folder.result_folder(out) as scratch:
-        folder.write_json(scratch / folder.RESULT, result.to_dict())
-        folder.write_csv(scratch / folder.MEASUREMENTS, tidy_rows(result.to_dict()))
-        _write(
-            result, {"bone": result.encoded}, {"bone": result.encoded.to_mesh(size=112)}, scratch, "Spherical map", []
-        )
+    content, maps = result.to_dict(), {"bone": result.encoded}
+    body = [page.table(result.summary()), *_map_pictures(maps)]
+    files = _shape_files(maps, {"bone": result.encoded.to_mesh(size=112)})
+    write_report(out, "Spherical map", content, tidy_rows(content), body, files)
 
 
 def map_picture(encoded: SphericalMap) -> Array:
@@ -60,31 +57,22 @@ def map_picture(encoded: SphericalMap) -> Array:
     return drawing.grey(encoded.radii, 0, encoded.radii.max())[..., 0]
 
 
-def _write(
-    result: KneeResult | BoneResult,
-    maps: dict[str, SphericalMap],
-    meshes: dict[str, Mesh],
-    scratch: Path,
-    title: str,
-    body: list[page.Html],
-) -> None:
-    content, arrays = result.to_dict(), {}
+def _map_pictures(maps: dict[str, SphericalMap]) -> list[page.Html]:
+    pictures = [page.figure(drawing.picture(map_picture(own), 224), bone) for bone, own in maps.items()]
+    return [page.tag("h2", "Spherical maps"), page.row(*pictures)]
+
+
+def _shape_files(maps: dict[str, SphericalMap], meshes: dict[str, Mesh]) -> Files:
+    arrays: dict[str, Array] = {}
     for bone, own in maps.items():
-        meshes[bone].write(scratch / f"{bone}.vtp")
-        arrays[f"{bone}_radii_mm"] = np.where(own.seen, own.radii, np.nan).astype(np.float32)
         arrays |= {
+            f"{bone}_radii_mm": own.seen_radii,
             f"{bone}_centre_lps_mm": own.pose.centre,
             f"{bone}_axes": own.pose.axes,
             f"{bone}_scale": np.array(own.pose.scale),
         }
-    np.savez(scratch / MAPS, allow_pickle=False, **arrays)
-    pictures = [page.figure(drawing.picture(map_picture(own), 224), bone) for bone, own in maps.items()]
-    page.write_page(
-        scratch / folder.REPORT,
-        title,
-        content,
-        [page.table(result.summary()), *body, page.tag("h2", "Spherical maps"), page.row(*pictures)],
-    )
+    stored: Files = {MAPS: lambda path: np.savez(path, allow_pickle=False, **arrays)}
+    return {**stored, **{f"{bone}.vtp": mesh.write for bone, mesh in meshes.items()}}
 
 
 def _sections(result: KneeResult) -> dict[str, page.Html]:

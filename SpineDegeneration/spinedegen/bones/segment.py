@@ -87,8 +87,7 @@ def largest_part(mask: Image, name: str, margin: int = 3) -> Image | None:
 
 def _check(view: Image) -> None:
     grid = view.grid
-    if view.acquisition.modality not in (None, "MR"):
-        raise InputError(f"This is not an MRI: its modality is {view.acquisition.modality}.")
+    view.acquisition.require_mri()
     if min(grid.shape) < 10 or grid.extent_mm.min() < 55 or grid.spacing.max() > THICKEST_MM:
         raise InputError(
             f"The scan has {min(grid.shape)} slice(s) over {grid.extent_mm.min():.0f} mm, too few for a knee's shape. "

@@ -72,9 +72,14 @@ class SphericalMap:
     pose: Pose
 
     @property
+    def seen_radii(self) -> Array:
+        """NaN where unseen."""
+        return np.where(self.seen, self.radii, np.nan).astype(np.float32)
+
+    @property
     def relative(self) -> Array:
-        """At the atlas's size, and NaN where unseen."""
-        return np.where(self.seen, self.radii / self.pose.scale, np.nan).astype(np.float32)
+        """Those at the atlas's size."""
+        return self.seen_radii / np.float32(self.pose.scale)
 
     def to_mesh(self, values: dict[str, Array] | None = None, size: int = SIZE) -> Mesh:
         """The bone in the patient again. `values` are maps of any size that divides this one's."""

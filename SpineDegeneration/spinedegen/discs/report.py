@@ -14,27 +14,26 @@ from spinedegen.discs.result import Disc, DiscResult
 from spinedegen.discs.stack import sagittal_axes
 from spinedegen.images.image import Grid, Image
 from spinedegen.images.resample import sample
-from spinedegen.reports import drawing, folder, page
+from spinedegen.reports import drawing, page
 from spinedegen.reports.drawing import Chart, Series
-from spinedegen.reports.scan_folder import Saving, scan_folder
+from spinedegen.reports.report import write_report
+from spinedegen.reports.scan_files import Saving, scan_files
 
 OVERVIEW_MM = 0.5
 
 
-def write_result(result: DiscResult, out: Path | str, **saving: Unpack[Saving]) -> None:
+def write_result(result: DiscResult, out: Path | str, *, dicom: bool = False, **saving: Unpack[Saving]) -> None:
     content, labels = result.to_dict(), _sagittal_labels(result)
     rows, picture = [disc.to_row() for disc in result.discs], overview(result, labels)
-    with scan_folder(
-        out, content, rows, result.labels, result.segments, result.scan.acquisition, picture, **saving
-    ) as scratch:
-        for disc in result.discs:
-            if disc.mesh:
-                disc.mesh.write(scratch / f"disc_{c.DISC + disc.number}.vtp")
-        caption = "The mid-sagittal section, following the spine sideways. Discs are coloured by grade."
-        body = [page.row(page.figure(picture, caption), page.table(result.summary()))]
-        for disc in reversed(result.discs):
-            body += _disc_section(result, labels, disc)
-        page.write_page(scratch / folder.REPORT, "Disc degeneration", content, body)
+    caption = "The mid-sagittal section, following the spine sideways. Discs are coloured by grade."
+    body = [page.row(page.figure(picture, caption), page.table(result.summary()))]
+    for disc in reversed(result.discs):
+        body += _disc_section(result, labels, disc)
+    files = {
+        **scan_files(content, result.labels, result.segments, result.scan.acquisition, picture, dicom),
+        **{f"disc_{c.DISC + disc.number}.vtp": disc.mesh.write for disc in result.discs if disc.mesh},
+    }
+    write_report(out, "Disc degeneration", content, rows, body, files, **saving)
 
 
 def histogram_chart(disc: Disc) -> Chart | None:

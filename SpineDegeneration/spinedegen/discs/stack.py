@@ -36,8 +36,7 @@ def stack_grid(grid: Grid) -> Grid:
 def check_geometry(scan: Image) -> None:
     """Refuse a reoriented scan from which no sagittal view of the spine can be made."""
     grid = scan.grid
-    if scan.acquisition.modality not in (None, "MR"):
-        raise InputError(f"This is not an MRI: its modality is {scan.acquisition.modality}.")
+    scan.acquisition.require_mri()
     if scan.acquisition.scale_source is None:
         raise InputError("The picture has no scale. Give --mm-per-pixel.")
     for axis, plane in ((1, "an axial"), (2, "a coronal")):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,7 @@ import numpy as np
 from spinedegen.growth.forecast import BAND_YEARS, Forecast
 from spinedegen.reports import drawing, folder, page
 from spinedegen.reports.drawing import BLUE, GREY, ORANGE, RED, Chart, Series
+from spinedegen.reports.report import write_report
 
 if TYPE_CHECKING:
     from spinedegen.growth.validation import CohortResult, Curve
@@ -53,10 +55,7 @@ def write_forecast(result: Forecast, out: Path | str) -> None:
         "The plan follows the paper's curve, the chance to be below the threshold at that time."
     )
     body = [page.tag("p", facts), page.table(result.summary()), page.row(*map(drawing.chart, forecast_charts(result)))]
-    with folder.result_folder(out) as scratch:
-        folder.write_json(scratch / folder.RESULT, content)
-        folder.write_csv(scratch / folder.MEASUREMENTS, [row])
-        page.write_page(scratch / folder.REPORT, "Osteophyte forecast", content, body)
+    write_report(out, "Osteophyte forecast", content, [row], body)
 
 
 def write_cohort(result: CohortResult, out: Path | str) -> None:
@@ -89,13 +88,9 @@ def write_cohort(result: CohortResult, out: Path | str) -> None:
         ]
         charts.append(Chart("Later visits, held out", "predicted index", "observed index", series))
         body.append(page.table(page.worded([content["held_out"]])))
-    with folder.result_folder(out) as scratch:
-        folder.write_json(scratch / folder.RESULT, content)
-        folder.write_json(scratch / "model.json", model.to_dict())
-        folder.write_csv(scratch / folder.MEASUREMENTS, result.summary())
-        page.write_page(
-            scratch / folder.REPORT, "Growth model of a cohort", content, [*body, page.row(*map(drawing.chart, charts))]
-        )
+    body.append(page.row(*map(drawing.chart, charts)))
+    files = {"model.json": partial(folder.write_json, content=model.to_dict())}
+    write_report(out, "Growth model of a cohort", content, result.summary(), body, files)
 
 
 def _steps(curve: Curve) -> list[Series]:

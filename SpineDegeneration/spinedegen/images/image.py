@@ -112,6 +112,10 @@ class Acquisition:
     oriented: bool = True  # False for a picture, whose facing side is unknown
     files: tuple[str, ...] = ()
 
+    def require_mri(self) -> None:
+        if self.modality not in (None, "MR"):
+            raise InputError(f"This is not an MRI: its modality is {self.modality}.")
+
 
 @dataclass(frozen=True, eq=False)
 class Image:

@@ -9,7 +9,7 @@ from scipy import ndimage
 from spinedegen.arrays import Array
 from spinedegen.images.image import Grid, Image
 
-NEAREST, LINEAR, BSPLINE, LABELS = (sitk.sitkNearestNeighbor, sitk.sitkLinear, sitk.sitkBSpline, sitk.sitkLabelLinear)
+NEAREST, LINEAR, LABELS = sitk.sitkNearestNeighbor, sitk.sitkLinear, sitk.sitkLabelLinear
 
 
 def resample(image: Image, grid: Grid, interpolator: int = LINEAR, *, extend: bool = False) -> Image:

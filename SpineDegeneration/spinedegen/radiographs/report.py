@@ -1,5 +1,6 @@
 """The files of a radiograph result."""
 
+from functools import partial
 from pathlib import Path
 from typing import Unpack
 
@@ -18,7 +19,8 @@ from spinedegen.radiographs.landmark_files import write_markups
 from spinedegen.radiographs.result import Vertebra, XrayResult
 from spinedegen.radiographs.visits import course_charts
 from spinedegen.reports import drawing, folder, page
-from spinedegen.reports.scan_folder import Saving, scan_folder
+from spinedegen.reports.report import Files, write_report
+from spinedegen.reports.scan_files import Saving, scan_files
 from spinedegen.reports.tidy import tidy_rows
 
 NOTE = (
@@ -27,28 +29,25 @@ NOTE = (
 )
 
 
-def write_result(result: XrayResult, out: Path | str, **saving: Unpack[Saving]) -> None:
+def write_result(result: XrayResult, out: Path | str, *, dicom: bool = False, **saving: Unpack[Saving]) -> None:
     if not result.marks.points:
         raise InputError("The film has no landmarks.")
     content, film = result.to_dict(), Film.of(result.image)
     rows = [row for row in tidy_rows(content) if not row["level"] or row["value"] not in (None, "")]
     picture = annotated(result, film)
-    with scan_folder(
-        out, content, rows, *_segmentation(result), result.image.acquisition, picture, **saving
-    ) as scratch:
-        write_markups(result.marks, result.image.grid, scratch / folder.LANDMARKS)
-        scale = f"Scale: {content['scale_source'] or 'none'}. Posture: {content['posture']}."
-        body = [page.row(page.figure(picture, scale), page.table(result.summary()))]
-        if close_ups := [_close_up(result, film, v) for v in result.vertebrae if v.osteophytes or v.shape]:
-            body += [page.tag("h2", "Vertebrae"), page.row(*close_ups), page.tag("p", NOTE)]
-        body += [page.tag("h2", "Discs"), page.table(page.worded(result.segments))]
-        if result.course:
-            body += [
-                page.tag("h2", "Course"),
-                page.row(*map(drawing.chart, course_charts(result.course))),
-                page.table(page.worded(result.course)),
-            ]
-        page.write_page(scratch / folder.REPORT, "Lateral radiograph", content, body)
+    scale = f"Scale: {content['scale_source'] or 'none'}. Posture: {content['posture']}."
+    body = [page.row(page.figure(picture, scale), page.table(result.summary()))]
+    if close_ups := [_close_up(result, film, v) for v in result.vertebrae if v.osteophytes or v.shape]:
+        body += [page.tag("h2", "Vertebrae"), page.row(*close_ups), page.tag("p", NOTE)]
+    body += [page.tag("h2", "Discs"), page.table(page.worded(result.segments))]
+    if result.course:
+        charts = map(drawing.chart, course_charts(result.course))
+        body += [page.tag("h2", "Course"), page.row(*charts), page.table(page.worded(result.course))]
+    files: Files = {
+        **scan_files(content, *_segmentation(result), result.image.acquisition, picture, dicom),
+        folder.LANDMARKS: partial(write_markups, result.marks, result.image.grid),
+    }
+    write_report(out, "Lateral radiograph", content, rows, body, files, **saving)
 
 
 def _segmentation(result: XrayResult) -> tuple[Image, list[Segment]]:

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from itertools import groupby
-from pathlib import Path
 from typing import Any
 
 import highdicom as hd
@@ -36,29 +35,26 @@ MAY_BE_EMPTY = [
 ]
 
 
-def write_dicom(
-    content: Mapping[str, Any], labels: Image, segments: Sequence[Segment], acquisition: Acquisition, out: Path
-) -> None:
-    """Both objects join the scan's study, and so carry its patient."""
+def dicom_objects(
+    content: Mapping[str, Any], labels: Image, segments: Sequence[Segment], acquisition: Acquisition
+) -> dict[str, pydicom.Dataset]:
+    """By file name. Both objects join the scan's study, and so carry its patient."""
     if not acquisition.files:
         raise InputError("DICOM output needs a DICOM input, whose study it joins.")
+    objects = {}
     try:
         with warnings.catch_warnings(action="ignore"):
             sources = [_source(path) for path in acquisition.files]
-            evidence = list(sources)
             if segments:
-                evidence.append(_segmentation(labels, segments, sources, acquisition.oriented))
+                objects[SEGMENTATION] = _segmentation(labels, segments, sources, acquisition.oriented)
                 if not acquisition.oriented:
-                    evidence[-1].PatientOrientation = sources[0].get("PatientOrientation")
-                _save(evidence[-1], out / SEGMENTATION)
-            _save(_report(content, segments, sources, evidence), out / REPORT)
+                    objects[SEGMENTATION].PatientOrientation = sources[0].get("PatientOrientation")
+            objects[REPORT] = _report(content, segments, sources, [*sources, *objects.values()])
     except (AttributeError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"The scan's DICOM header lacks what DICOM output needs: {error}") from error
-
-
-def _save(dataset: pydicom.Dataset, path: Path) -> None:
-    dataset.SpecificCharacterSet = "ISO_IR 192"
-    dataset.save_as(path)
+    for dataset in objects.values():
+        dataset.SpecificCharacterSet = "ISO_IR 192"
+    return objects
 
 
 def _source(path: str) -> pydicom.Dataset:

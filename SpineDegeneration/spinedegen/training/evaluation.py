@@ -7,6 +7,7 @@ from typing import Any
 
 from spinedegen.modelset import ModelSet
 from spinedegen.reports import drawing, folder, page
+from spinedegen.reports.report import write_report
 from spinedegen.training.cards import write_card
 
 
@@ -18,7 +19,6 @@ class Evaluation:
     figures: list[dict[str, Any]] = field(default_factory=list)
     tables: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
     charts: list[drawing.Chart] = field(default_factory=list)
-
     pictures: list[page.Html] = field(default_factory=list)
 
     def add(self, data: str, figure: str, estimate: Mapping[str, float]) -> None:
@@ -49,12 +49,8 @@ class Evaluation:
             write_card(models.folder, self.subject, models.card["data"], models.card["command"], scores)
 
     def write(self, out: Path) -> None:
-        content = self.to_dict()
         body = [page.table(self.summary()), page.row(*map(drawing.chart, self.charts))]
         for title, rows in self.tables.items():
             body += [page.tag("h2", title), page.table(rows)]
         body.append(page.row(*self.pictures))
-        with folder.result_folder(out) as scratch:
-            folder.write_json(scratch / folder.RESULT, content)
-            folder.write_csv(scratch / folder.MEASUREMENTS, self.figures)
-            page.write_page(scratch / folder.REPORT, f"Evaluation: {self.subject}", content, body)
+        write_report(out, f"Evaluation: {self.subject}", self.to_dict(), self.figures, body)
