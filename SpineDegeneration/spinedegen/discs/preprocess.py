@@ -13,6 +13,7 @@ from spinedegen.images.image import Grid, Image
 from spinedegen.images.resample import resample, shrink
 
 PIXEL_MM = 0.7142  # the paper's
+DIFFUSION_TIME = 0.15
 BIAS_MM = np.array([6.0, 4.0, 4.0])
 QUANTILES = np.linspace(1, 99, 15)
 COLUMN_MM = np.array([[-15, -18, -20], [15, 18, 40]])  # in a disc's frame: it, its vertebrae and the canal
@@ -47,12 +48,13 @@ def correct_column(scan: Image, frames: Sequence[Frame], floor: float) -> Column
 
 
 def denoised(column: Column, around: Grid) -> Image:
-    """A part of the column after anisotropic diffusion: 15 iterations, time step 0.01, conductance 1."""
+    """A part of the column after anisotropic diffusion, for as long as the paper's 15 iterations of 0.01."""
     part = column.image[column.image.grid.box_around(around.corners)]
     # Slice by slice, since slices are up to six times further apart than pixels. One tall picture holds all.
     tall = sitk.GetImageFromArray(np.pad(part.array, ((0, 0), (1, 1), (0, 0)), "edge").reshape(-1, part.grid.shape[2]))
     tall.SetSpacing(part.grid.spacing[:0:-1].tolist())
-    smooth = sitk.GradientAnisotropicDiffusion(tall, timeStep=0.01, conductanceParameter=1.0, numberOfIterations=15)
+    steps = int(np.ceil(DIFFUSION_TIME * 8 / part.grid.spacing[1:].min()))  # the fewest that ITK calls stable
+    smooth = sitk.GradientAnisotropicDiffusion(tall, DIFFUSION_TIME / steps, 1.0, numberOfIterations=steps)
     return part.with_array(sitk.GetArrayFromImage(smooth).reshape(len(part.array), -1, part.grid.shape[2])[:, 1:-1])
 
 
