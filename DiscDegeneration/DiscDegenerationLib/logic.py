@@ -78,12 +78,12 @@ class DiscDegenerationLogic(SegmentationLogic):
     def addDisc(self, worldRas: Sequence[float]) -> DiscResult:
         case, source = self.requireCase(), self.source
         point = source.fromWorld(worldRas)
-        return self._edited(editing.add_disc(source.image, self._labels(case, source), point, self.modelsOf(case)))
+        return self._edited(editing.add_disc(source.image, self._inScene(case, source), point, self.modelsOf(case)))
 
     def deleteDisc(self, number: int) -> DiscResult:
         """For a false disc: those above it move down, unless a real one fits in the gap."""
         case = self.requireCase()
-        return self._edited(editing.delete_disc(self._labels(case, self.source), number))
+        return self._edited(editing.delete_disc(self._inScene(case, self.source), number))
 
     def _edited(self, edit: editing.Edit) -> DiscResult:
         case = self.requireCase()
@@ -128,8 +128,8 @@ class DiscDegenerationLogic(SegmentationLogic):
         if min(labels.grid.shape) > 1:
             segments.showSurfaces(node)
 
-    def _measure(self, case: Case, source: Source) -> DiscResult:
-        choices, labels = case["choices"], self._labels(case, source)
+    def _measure(self, case: Case, source: Source, labels: Image) -> DiscResult:
+        choices = case["choices"]
         anchor = choices["anchor"] and tuple(choices["anchor"])
         result = measure(source.image, labels, anchor, self.modelsOf(case), overrides=dict(choices["overrides"]))
         return replace(result, warnings=(*choices["doubts"], *result.warnings, *self._ignored(case, "Disc 3")))

@@ -171,7 +171,7 @@ class AnalysisLogic(ScriptedLoadableModuleLogic):
             if (case := Case.find(self.moduleName, node)) and self._digest(case, source) != before:
                 raise InputError("The scan was corrected during the run, so the new result was dropped.")
             case = self._adopt(source, result.to_dict(), self._editableOf(result), options)
-            return self._present(case, source, result)
+            return self._present(Measured(case, source, result, case["automatic"]))
 
         arguments = {name: value for name, value in options.items() if name != "mm_per_pixel"}
         return self._call(source, arguments), whenDone
@@ -193,21 +193,30 @@ class AnalysisLogic(ScriptedLoadableModuleLogic):
     def _measureWith(self, case: Case, source: Source) -> Any:
         self._measured = None
         try:
-            return self._present(case, source, self._measure(case, source))
+            editable = self._inScene(case, source)
+            result = self._measure(case, source, editable)
+            return self._present(Measured(case, source, result, self._digestOf(case, editable)))
         except InputError:
             display.showTable(case, [])  # the old values no longer hold
             raise
 
-    def _present(self, case: Case, source: Source, result: Any) -> Any:
-        self._measured = Measured(case, source, result, self._digest(case, source))
-        display.showTable(case, result.summary())
-        self._show(case, source, result)
+    def _present(self, measured: Measured) -> Any:
+        self._measured = measured
+        display.showTable(measured.case, measured.result.summary())
+        self._show(measured.case, measured.source, measured.result)
         self.onMeasured()
-        return result
+        return measured.result
 
     def _digest(self, case: Case, source: Source) -> str:
-        array, choices = self._edits(case, source)
+        return self._digestOf(case, self._inScene(case, source))
+
+    def _digestOf(self, case: Case, editable: Any) -> str:
+        array, choices = self._edits(case, editable)
         return hashlib.sha256(array.tobytes() + json.dumps(choices).encode()).hexdigest()
+
+    def _inScene(self, case: Case, source: Source) -> Any:
+        """The editable part as it now stands: labels or marks."""
+        raise NotImplementedError
 
     def _editableOf(self, result: Any) -> Any:
         raise NotImplementedError
@@ -218,11 +227,11 @@ class AnalysisLogic(ScriptedLoadableModuleLogic):
     def _writeEditable(self, case: Case, source: Source, content: Mapping[str, Any], editable: Any) -> None:
         raise NotImplementedError
 
-    def _edits(self, case: Case, source: Source) -> tuple[Any, Any]:
+    def _edits(self, case: Case, editable: Any) -> tuple[Any, Any]:
         """All that a user can correct: an array, and choices that JSON can hold."""
         raise NotImplementedError
 
-    def _measure(self, case: Case, source: Source) -> Any:
+    def _measure(self, case: Case, source: Source, editable: Any) -> Any:
         raise NotImplementedError
 
     def _show(self, case: Case, source: Source, result: Any) -> None:

@@ -49,15 +49,15 @@ class Review:
         self._unload()
         self.index = index % len(self.cases)
         case = self.cases[self.index]
-        status = state.read_status(self.folder)
-        if status.status == state.DONE and status.fingerprint != self.batch.fingerprint(case):
-            raise InputError(f"The input or the models of {case.name} have changed. Run the batch again.")
+        status, content = state.read_status(self.folder), read_result(self.folder)
+        if status.status == state.DONE and status.fingerprint != self.batch.fingerprint(case, content):
+            raise InputError(f"The input of {case.name} has changed or moved. Run the batch again.")
         if (image := read_case(case, self.logic.analysis)) is None:
             self.node = addVolume(read_labels(self.folder / SEGMENTATION), case.name, "vtkMRMLLabelMapVolumeNode")
         else:
             self.node = addVolume(image, case.name)
         display.showVolume(self.node)
-        return self.logic.restore(self.node, self.folder, read_result(self.folder), {"models": self.batch.models})
+        return self.logic.restore(self.node, self.folder, content, {"models": self.batch.models})
 
     def accept(self) -> Callable[[], Any]:
         """Write the case as it now stands. Returns the call that brings the cohort's table up to date."""

@@ -27,7 +27,7 @@ class SegmentationLogic(AnalysisLogic):
     def labelsOf(self, node: Any, source: Source) -> Image:
         return segments.readLabels(node, source, segments.labelsById(node, self.labelNamed))
 
-    def _labels(self, case: Case, source: Source) -> Image:
+    def _inScene(self, case: Case, source: Source) -> Image:
         """Empty if the user deleted the node."""
         nodes = case.nodes(ROLE)
         return (
@@ -51,9 +51,10 @@ class SegmentationLogic(AnalysisLogic):
     def _readEditable(self, folder: Path, source: Source) -> Image:
         return labels_for(read_labels(folder / SEGMENTATION, self.labelNamed), source.image)
 
-    def _edits(self, case: Case, source: Source) -> tuple[Any, Any]:
-        labels = self._labels(case, source)
+    def _edits(self, case: Case, labels: Image) -> tuple[Any, Any]:
         if not labels.array.any():
             return np.zeros(0), case["choices"]
+        if np.linalg.det(labels.grid.axes) > 0:  # Slicer reverses such a volume's slices when it reopens the scene
+            labels = labels[::-1, :, :]
         used = labels.cropped(0)
         return used.array, [case["choices"], labels.grid.to_index(used.grid.corners).round().astype(int).tolist()]

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict, dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -90,7 +91,7 @@ def readVolume(node: Any) -> Source:
     acquisition, spacing = Acquisition(), grid.spacing[1:]
     path = _sourceFile(node)
     if path and not path.name.lower().endswith((*PICTURES, *VOLUMES)):
-        read = _readDicom(path)
+        read = _readDicom(path, path.stat().st_mtime_ns)
         if read and not read.acquisition.oriented and read.grid.shape == grid.shape:
             # Slicer takes neither the calibrated scale nor the window of a radiograph.
             return Source(node, read.with_array(array) if node.GetModifiedSinceRead() else read, grid)
@@ -112,7 +113,8 @@ def _sourceFile(node: Any) -> Path | None:
     return Path(name) if name and (Path(name).is_file() or name.lower().endswith(PICTURES)) else None
 
 
-def _readDicom(path: Path) -> Image | None:
+@lru_cache(maxsize=1)  # each check for edits asks again
+def _readDicom(path: Path, modified: int) -> Image | None:
     """One file of the node's series. Slicer also loads formats that are not DICOM, and that the core does not know."""
     try:
         return read_image(path)

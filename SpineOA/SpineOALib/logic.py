@@ -80,8 +80,8 @@ class SpineOALogic(SegmentationLogic):
         node.GetDisplayNode().SetVisibility3D(False)  # the painted bones stand there
         case.update(earlier=None)
 
-    def _measure(self, case: Case, source: Source) -> KneeResult:
-        result = measure(self._labels(case, source), self.modelsOf(case))
+    def _measure(self, case: Case, source: Source, labels: Image) -> KneeResult:
+        result = measure(labels, self.modelsOf(case))
         result = replace(
             result,
             scan=None if _isLabels(source.node) else source.image,

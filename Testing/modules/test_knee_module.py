@@ -44,6 +44,8 @@ def test_the_whole_workflow(user, transform, samples, run, tmp_path):
 def test_a_segmentation_alone_is_analysed_and_any_segment_is_mapped(user, tmp_path):
     person = user("SpineOA")
     first = person.logic.analyze(person.logic.loadSample())
+    person.save_and_reopen(tmp_path / "scene.mrb")
+    assert not person.logic.hasEdits(person.logic.inputNode)
     node = person.logic.segmentationNode
     person.ui.inputSelector.setCurrentNode(node)
     person.press("run")

@@ -208,8 +208,10 @@ class SpineDegenerationLogic(AnalysisLogic):
         case.update(findings=asdict(findings), options=scale | case["options"] | {"posture": content["posture"]})
         markups.writeMarks(case, source, editable)
 
-    def _edits(self, case: Case, source: Source) -> tuple[Any, Any]:
-        marks = markups.readMarks(case, source)
+    def _inScene(self, case: Case, source: Source) -> Marks:
+        return markups.readMarks(case, source)
+
+    def _edits(self, case: Case, marks: Marks) -> tuple[Any, Any]:
         places = [np.zeros(2), *(xy for own in marks.points.values() for xy in own.values()), *marks.contours.values()]
         return np.vstack(places).round(2) + 0.0, [
             {level: list(own) for level, own in marks.points.items()},
@@ -217,8 +219,7 @@ class SpineDegenerationLogic(AnalysisLogic):
             case["findings"]["uncertain_contours"],
         ]
 
-    def _measure(self, case: Case, source: Source) -> XrayResult:
-        marks = markups.readMarks(case, source)
+    def _measure(self, case: Case, source: Source, marks: Marks) -> XrayResult:
         check_fit(marks, source.image)
         result = measure(
             source.image, marks, self.modelsOf(case), Findings(**case["findings"]), case["options"]["posture"]

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -51,10 +51,14 @@ class Batch:
     def _settings(self) -> list[Any]:
         return [__version__, ModelSet.load(self.analysis, self.models).versions, self.dicom]
 
-    def fingerprint(self, case: Case) -> str:
-        """Changes with the size or time of an input file, with an option, and with the product or a model."""
+    def fingerprint(self, case: Case, result: Mapping[str, Any] | None = None) -> str:
+        """Changes with the size or time of an input file, with an option, and with the product or a model.
+
+        With a `result`, the product and models are those that made it, so that only the input counts.
+        """
+        settings = [result["version"], result["models"], self.dicom] if result else self._settings
         paths = [*case.sources, *(case.options[name] for name in FILE_OPTIONS if name in case.options)]
-        facts = [self._settings, case.options, [fact for path in paths for fact in _file_facts(Path(path))]]
+        facts = [settings, case.options, [fact for path in paths for fact in _file_facts(Path(path))]]
         return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:24]
 
     def save(self) -> None:

@@ -10,7 +10,7 @@ from spinedegen.bones import classifier
 from spinedegen.bones.convention import BONES
 from spinedegen.bones.knee import encode_knee, load_atlases
 from spinedegen.bones.result import KneeResult
-from spinedegen.bones.segment import segment
+from spinedegen.bones.segment import NETWORK, segment
 from spinedegen.errors import InputError
 from spinedegen.images.image import Image
 from spinedegen.images.read import read_image
@@ -18,11 +18,16 @@ from spinedegen.images.resample import on_grid
 from spinedegen.images.segmentation import labels_for, read_labels
 from spinedegen.modelset import ModelSet
 from spinedegen.progress import Progress, silent
+from spinedegen.reports.folder import SEGMENTATION
 from spinedegen.reports.tidy import read_result
 
 MAPS = "spherical_maps.npz"
 LEAST_SIDE_MARGIN_MM = 0.4
 TESTED_SPACING_MM = 2.0
+OTHER_SEGMENTER = (
+    "The earlier visit was analysed with another segmenter. If its outline was automatic, "
+    "part of the change may come from that: analyse the earlier scan again."
+)
 
 
 def analyze(
@@ -97,8 +102,15 @@ def with_earlier(result: KneeResult, folder: Path) -> KneeResult:
     content = read_result(folder)
     if content.get("analysis") != "knee" or content["side"] != result.side:
         raise InputError(f"{folder} is not the result of a {result.side} knee.")
-    if content["models"] != result.models.versions:
-        raise InputError(f"{folder} was made with other models. Analyse the earlier scan again.")
+    if content["models"] != result.models.versions:  # its maps and score would not be comparable
+        again = measure(read_labels(folder / SEGMENTATION, label_named), result.models)
+        other_segmenter = content["models"].get(NETWORK) != result.models.versions.get(NETWORK)
+        return replace(
+            result,
+            earlier={bone: own.seen_radii for bone, own in again.maps.items()},
+            earlier_shape_score=again.estimate.shape_score,
+            warnings=result.warnings + (OTHER_SEGMENTER,) * other_segmenter,
+        )
     try:
         with np.load(folder / MAPS) as stored:
             radii = {bone: stored[f"{bone}_radii_mm"] for bone in BONES}
