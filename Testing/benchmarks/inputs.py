@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from builders import save, simulated_visits
+from builders import film_file, mr_series, save, simulated_visits
 from spinedegen.analyses import ANALYSES
 from spinedegen.growth.model import PUBLISHED
 from spinedegen.images.image import Grid, Image
+from spinedegen.images.read import read_image
 from spinedegen.images.resample import resample
 
 # The shape, and the field of view in mm, of a small input, a usual one, and one about ten times larger.
@@ -25,6 +26,14 @@ def scan(name, shape, extent_mm, folder):
     array, rng = resample(drawn, grid).array.astype(np.int16), np.random.default_rng(0)
     array += rng.integers(0, 16, shape, np.int16)
     return save(Image(array, grid.flat() if name == "xray" else grid), folder / f"{name}-{shape[1]}.nrrd")
+
+
+def as_dicom(name, path):
+    image, folder = read_image(path), path.with_name(f"{path.stem}-dicom")
+    if name == "xray":
+        return film_file(image.array[0], folder / "film.dcm", PixelSpacing=image.grid.spacing[1:].tolist())
+    mr_series(image, folder)
+    return folder
 
 
 def visits(count, folder):

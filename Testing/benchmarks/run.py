@@ -1,6 +1,6 @@
 """Time every feature through every interface, with peak memory. Run it on an idle machine.
 
-It needs the extras test and train, about 8 GB of memory, and ten minutes on two cores.
+It needs the extras test and train, about 8 GB of memory, and a quarter of an hour on two cores.
 """
 
 import argparse
@@ -42,9 +42,9 @@ def report(feature, size, interface, seconds, gigabytes):
     print(f"| {feature} | {size} | {interface} | {seconds:.3g} | {gigabytes:.2f} |", flush=True)
 
 
-def command(feature, size, *words, per=1):
-    with tempfile.TemporaryDirectory() as out:
-        seconds, gigabytes, _ = watched("-m", "spinedegen", *words, "--out", out)
+def command(feature, size, *words, per=1, out=None):
+    with tempfile.TemporaryDirectory() as scratch:
+        seconds, gigabytes, _ = watched("-m", "spinedegen", *words, "--out", out or scratch)
     report(feature, size, "command" + ", per case" * (per > 1), seconds / per, gigabytes)
 
 
@@ -57,7 +57,14 @@ def function(feature, size, *words):
 def scans(name, folder):
     for shape, extent_mm in inputs.SCANS[name]:
         path, size = inputs.scan(name, shape, extent_mm, folder), " × ".join(str(n) for n in shape[::-1] if n > 1)
-        command(name, size, name, path)
+        command(name, size, name, path, out=(out := folder / path.stem))
+        labels = out / "segmentation.seg.nrrd"
+        given = ("--landmarks", out / "landmarks.mrk.json") if name == "xray" else ("--labels", labels)
+        command(f"{name} {given[0]}", size, name, path, *given)
+        command(f"{name}, DICOM in and out", size, name, inputs.as_dicom(name, path), "--dicom")
+        if name == "knee":
+            command("encode", size, "encode", labels, "--label", 3, "--reference", labels)
+            function("encode", size, "encode", labels)
         for interface in ("python", "slicer"):
             function(name, size, interface, name, path)
         path.unlink()
@@ -84,14 +91,11 @@ def batches(folder):
     for count in (100, 1000):
         command("batch discs", f"{count} slices", "batch", "discs", table(single, count), per=count)
     for name in inputs.SCANS:
-        command(
-            f"batch {name}",
-            "24 usual scans",
-            "batch",
-            name,
-            table(inputs.scan(name, *inputs.SCANS[name][1], folder), 24),
-            per=24,
-        )
+        path = inputs.scan(name, *inputs.SCANS[name][1], folder)
+        with tempfile.TemporaryDirectory() as out:
+            runs = [watched("-m", "spinedegen", name, path, "--out", out)[:2] for _ in range(5)]
+        report(name, "a usual scan", "separate commands, median of 5", *sorted(runs)[2])
+        command(f"batch {name}", "48 usual scans", "batch", name, table(path, 48), per=48)
     (tree := folder / "tree").mkdir()
     for n in range(50_000):
         (tree / f"{n}.png").touch()

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import tempfile
 import time
 import timeit
 from pathlib import Path
@@ -19,11 +20,21 @@ def python(name, path):
     """A second call, as in a script that goes through many scans."""
     from spinedegen.analyses import ANALYSES
 
-    result = ANALYSES[name].analyze(path)
-    times = {"Python": seconds(lambda: ANALYSES[name].analyze(path))}
+    analysis = ANALYSES[name]
+    result = analysis.analyze(path)
+    times = {"Python": seconds(lambda: analysis.analyze(path))}
+    with tempfile.TemporaryDirectory() as out:
+        times["Python, writing the files"] = seconds(lambda: analysis.write(result, out))
     if name == "knee":
-        times["Python, from the mask"] = seconds(lambda: ANALYSES[name].analyze(None, labels=result.labels))
+        times["Python, from the mask"] = seconds(lambda: analysis.analyze(None, labels=result.labels))
     return times
+
+
+def encode(path):
+    from spinedegen.bones.any_bone import encode_bone
+
+    encode_bone(path, 3, path, 3)
+    return {"Python": seconds(lambda: encode_bone(path, 3, path, 3))}
 
 
 def slicer(name, path):
@@ -50,6 +61,16 @@ def slicer(name, path):
         times["Slicer, drag"] = (
             seconds(lambda: [node.SetNthControlPointPosition(14, x + n / 50, y, z) for n in range(20)]) / 20
         )
+        times["Slicer, forecast"] = seconds(lambda: logic.forecast("C5", 50))
+    if name == "discs":
+        point = logic.source.toWorld(logic.disc(3).frame.origin)
+        logic.deleteDisc(3)
+        times["Slicer, add a disc"] = seconds(lambda: logic.addDisc(point))
+    if name == "knee":
+        patella = logic.segmentationNode, "label_3"
+        times["Slicer, map any bone"] = seconds(lambda: logic.encodeSegment(*patella, *patella))
+    with tempfile.TemporaryDirectory() as out:
+        times["Slicer, export"] = seconds(lambda: logic.export(out))
     return times | {"Slicer, console": seconds(lambda: logic.analyze(volume, discardEdits=True))}
 
 
