@@ -37,11 +37,14 @@ class Row:
     def text(self, column: str) -> str:
         return self.cells.get(column, "")
 
+    def lacks(self, column: str) -> bool:
+        return self.text(column).casefold() in MISSING
+
     def number(self, column: str) -> float | None:
         """The cell's value, with a decimal point or comma; None where it is missing."""
-        text = self.text(column)
-        if text.casefold() in MISSING:
+        if self.lacks(column):
             return None
+        text = self.text(column)
         try:
             value = float(text.replace(",", ".").replace("−", "-"))
         except ValueError:

@@ -75,6 +75,12 @@ def test_a_tree_gives_a_case_for_each_file_and_each_study(tmp_path, samples, fil
     assert len({case.folder.lower() for case in cases}) == len(cases)
 
 
+def test_a_tables_options_are_read_as_spreadsheets_and_r_write_them(tmp_path):
+    (cases := tmp_path / "cases.csv").write_text("image;series;labels\na;3.0;NA\nb;4,2;\nc;NA;n/a\nd;1.2.840.0;")
+    found = [case.options for case in find_cases(cases, ANALYSES["discs"], tmp_path / "out")]
+    assert found == [{"series": "3"}, {"series": "4.2"}, {}, {"series": "1.2.840.0"}]
+
+
 def test_200_cases_survive_broken_files_a_killed_worker_and_a_killed_run(tmp_path, samples):
     source, out = tmp_path / "in", tmp_path / "out"
     source.mkdir()

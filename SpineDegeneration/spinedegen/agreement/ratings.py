@@ -11,7 +11,7 @@ from spinedegen.arrays import Array
 from spinedegen.errors import InputError
 from spinedegen.reports.folder import RESULT
 from spinedegen.reports.tidy import read_result, tidy_rows
-from spinedegen.tables import MISSING, Row, column_key, find_header, rows_under
+from spinedegen.tables import Row, column_key, find_header, rows_under
 
 CASE_COLUMN = re.compile(
     r"|(.*_)?(case|id|subject|patient|target|image|film|scan|name|level|vertebra|no|nr|number|item|index)s?(_?(id|no|name|number))?|unnamed_0"
@@ -57,7 +57,7 @@ def from_table(path: Path) -> Ratings:
 
 
 def _names_cases(name: str, rows: list[Row], *, first: bool) -> bool:
-    texts = [row.text(name) for row in rows if row.text(name).casefold() not in MISSING]
+    texts = [row.text(name) for row in rows if not row.lacks(name)]
     rater = re.search(r"rater|reader|observer|judge", name, re.IGNORECASE)
     if not texts or not rater and (CASE_COLUMN.fullmatch(column_key(name)) or not any(map(NUMBER.fullmatch, texts))):
         return True

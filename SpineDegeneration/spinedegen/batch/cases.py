@@ -78,12 +78,14 @@ def _in_table(path: Path, analysis: Analysis) -> list[Case]:
         return os.path.normpath(Path(beside, row.text(column).replace("\\", "/")))
 
     for row in rows:
-        given = [name for name in (*analysis.options, "series", "mm_per_pixel") if row.text(name)]
+        given = [name for name in (*analysis.options, "series", "mm_per_pixel") if not row.lacks(name)]
         options: dict[str, Any] = {
             name: located(row, name) if name in FILE_OPTIONS else row.text(name).lower() for name in given
         }
         if "mm_per_pixel" in options:
             options["mm_per_pixel"] = row.number("mm_per_pixel")
+        if "series" in options:  # a spreadsheet takes it for a number
+            options["series"] = re.sub(r"^(\d+)\.0$", r"\1", options["series"].replace(",", "."))
         name = row.text("case") or _without_suffix(row.text("image") or row.text("labels"))
         if not name or name in cases:
             raise row.error(
