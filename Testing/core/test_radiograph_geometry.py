@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from spinedegen.radiographs import anatomy as an
-from spinedegen.radiographs import outline
+from spinedegen.radiographs import detect, outline
 from spinedegen.radiographs.balance import Spine, measure_balance, measure_segments
 from spinedegen.radiographs.osteophytes import measure_osteophytes
 from spinedegen.radiographs.shape_language import describe
@@ -140,3 +140,14 @@ def test_a_frame_leads_there_and_back(seed):
     frame = an.Frame.of(moved(SQUARE, seed))
     assert np.allclose(frame.to_local(moved(SQUARE, seed)), (SQUARE - [50, 40]) / 100)
     assert np.allclose(frame.to_picture(frame.to_local(SQUARE)), SQUARE)
+
+
+@pytest.mark.parametrize("thoracic", [11, 12, 13])
+def test_both_ends_keep_their_names_and_a_wrong_count_between_them_is_noticed(thoracic):
+    count = 6 + thoracic + 6
+    levels = [min(n, 17) if n < 6 + thoracic else n + 12 - thoracic for n in range(count)]
+    square = np.array([[0, 0], [40, 0], [40, 30], [0, 30.0]])
+    bodies = [detect.Body(square + [0, 40 * n], 0.9, 0, np.eye(24)[level]) for n, level in enumerate(levels)]
+    chain = detect.best_chain(bodies)
+    assert (chain[0], chain[23]) == (bodies[0], bodies[-1])
+    assert detect.counts_agree(chain) == (thoracic == 12)

@@ -44,7 +44,7 @@ def generate(seed: int = 0) -> Sample:
         return noise / noise.std()
 
     array = MUSCLE * np.exp(0.2 * texture(4)) * np.where(back < 0, 0.7, 1)
-    skin = plane[..., 0] - 84 - np.clip(25 - up, 0, 60) * 0.2
+    skin = plane[..., 0] - 84 - np.clip(25 - plane[..., 1], 0, 60) * 0.2
     array[:, skin > -16] = FAT
     array[:, skin > 0] = 0
     taper = np.interp(up, [-120, -45, 0, 240], [0.2, 0.55, 1, 0.85])

@@ -1,6 +1,7 @@
 """The first stage: find the vertebral bodies, chain them along the spine, and name them."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from scipy import ndimage
@@ -17,6 +18,7 @@ BODY_PIXELS = 28
 LEAST_HEAT = 0.1
 MOST_CANDIDATES = 80
 OPEN_END = 3.0  # the price of a chain that starts in the neck below C2, or ends in the loins above S1
+MISCOUNTED = 0.6  # the most confidence where the count is off, because one end is then often misnamed
 UPPER_HALF = an.LEVELS.index("T5")  # levels above it are counted from C2, the others from S1
 THORACIC = slice(an.LEVELS.index("T3"), an.LEVELS.index("T12"))
 NOT_A_SPINE = "No cervical or lumbar spine was found. The picture must be a lateral radiograph that shows C2 or S1."
@@ -81,8 +83,16 @@ def detect(film: Film, models: ModelSet) -> Chain:
     if max(sum(sorted(heats)[-4:]) for heats in ends) < 1.7:
         raise InputError(NOT_A_SPINE)
     facing = sum(body.faces_right * body.heat for body in chain.values()) > 0
-    return Chain(
-        bodies, bool(facing), {an.LEVELS[n]: min(1, b.heat / 0.6) * _naming(chain, n) for n, b in chain.items()}
+    trust = 1 if counts_agree(chain) else MISCOUNTED
+    confidence = {an.LEVELS[n]: trust * min(1, body.heat / 0.6) * _naming(chain, n) for n, body in chain.items()}
+    return Chain(bodies, bool(facing), confidence)
+
+
+def counts_agree(chain: dict[int, Body]) -> bool:
+    """False where the names from C2 and from S1 only meet with a thoracic vertebra more or less than twelve."""
+    return all(
+        n - above in dict(_links(upper, lower, lower.centre - upper.centre))
+        for (above, upper), (n, lower) in pairwise(chain.items())
     )
 
 

@@ -45,6 +45,11 @@ class Film:
     def size(self) -> Array:
         return np.array([self.array.shape[1], self.array.shape[0] * self.aspect])
 
+    @property
+    def brighter_on_the_right(self) -> bool:
+        rows = self.array[:: max(1, len(self.array) // 100)]
+        return bool((rows - rows[:, ::-1])[:, rows.shape[1] // 2 :].sum(dtype=float) > 0)
+
     def contains(self, points: Array) -> Array:
         return np.all((points >= -0.5) & (points <= self.size - 0.5), axis=-1)
 

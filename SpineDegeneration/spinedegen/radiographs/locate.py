@@ -41,7 +41,14 @@ class Findings:
 
 
 def locate(film: Film, models: ModelSet) -> tuple[Marks, Findings]:
-    """Marks in the film's square pixels."""
+    """Marks in the film's square pixels. A film and its mirror image are looked at the same way round."""
+    if not film.brighter_on_the_right:
+        return _locate(film, models)
+    marks, findings = _locate(Film(film.array[:, ::-1], film.aspect), models)
+    return marks.mapped(lambda xy: xy * [-1, 1] + [film.size[0] - 1, 0]), findings
+
+
+def _locate(film: Film, models: ModelSet) -> tuple[Marks, Findings]:
     chain = detect(film, models)
     marks, findings = Marks(), Findings(dict(chain.confidence))
     refined = {level: refine(film, level, chain.corners(level), models) for level in chain.bodies}
@@ -66,7 +73,7 @@ def locate(film: Film, models: ModelSet) -> tuple[Marks, Findings]:
         raise InputError(NOT_A_SPINE)
     for name, region in (("cervical", an.CERVICAL), ("lumbar", an.LUMBAR)):
         chances = [chain.confidence[level] for level in region if level in marks.points]
-        if chances and (np.median(chances) < SURE or region[0 if name == "cervical" else -1] not in chain.bodies):
+        if chances and (np.median(chances) < SURE or region[0 if name == "cervical" else -1] not in marks.points):
             findings.warnings.append(UNCERTAIN[name])
     return marks, findings
 

@@ -27,7 +27,7 @@ from spinedegen.training.sets import Sets, credits
 
 log = logging.getLogger(__name__)
 SEGMENTER_STEPS = 7000
-MOST_RESEGMENTED = 300
+MOST_RESEGMENTED = 200
 
 
 def train(data: Path, sets_file: Path | None, run: Run, fold_count: int, command: str) -> None:

@@ -85,9 +85,14 @@ def score(case: Case, folder: Path) -> tuple[Scores, page.Html]:
     if found is None:
         return scores, page.figure(page.Html(""), f"{case.image.name}: refused")
     scores["Films with a warning about levels"] = [any("levels" in warning for warning in found.warnings)]
-    if case.marks.points and (mirrored := _try(image.with_array(image.array[:, :, ::-1]), folder)):
-        pairs = [(found.measurements[name], mirrored.measurements[name]) for name in ANGLES]
-        scores["Angles within 1° when mirrored"] = [abs(a - b) < 1 for a, b in pairs if a is not None and b is not None]
+    margin = image.grid.shape[2] // 100
+    changes = {"mirrored": image.with_array(image.array[:, :, ::-1]), "cropped by 1%": image[:, margin:, margin:]}
+    for change, changed in changes.items() if case.marks.points else ():
+        if again := _try(changed, folder):
+            pairs = [(found.measurements[name], again.measurements[name]) for name in ANGLES]
+            scores[f"Angles within 1° when {change}"] = [
+                abs(a - b) < 1 for a, b in pairs if a is not None and b is not None
+            ]
     if case.marks.points:
         healthy = [v for v in found.vertebrae if not case.new_bone.get(v.level)]
         scores["Untouched vertebrae: mean index as measured"] = [
