@@ -93,6 +93,12 @@ def test_a_missing_or_cut_bone_and_two_knees_are_refused(drawn):
             analyze(labels=labels)
 
 
+def test_a_scan_too_noisy_for_a_smooth_outline_is_refused(drawn):
+    noise = np.random.default_rng(0).normal(0, 130, drawn.image.grid.shape)
+    with pytest.raises(InputError, match="too little from the noise"):
+        analyze(drawn.image.with_array(abs(drawn.image.array + noise)))
+
+
 def test_a_spine_or_nothing_is_refused(samples, refused):
     assert "femur" in refused("knee", samples["discs"])
     assert "Give a knee MRI" in refused("knee")

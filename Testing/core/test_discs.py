@@ -97,7 +97,7 @@ def test_the_samples_discs_are_found_named_and_graded(drawn, found):
 def test_axis_order_and_obliquity_change_nothing(tmp_path, drawn, found, run, seed):
     other = restored_otherwise(drawn.image, seed, degrees=9)
     result = run("discs", save(other, tmp_path / "scan.nii.gz"))
-    assert [disc["height_mm"] for disc in result["discs"][:5]] == pytest.approx(heights(found), abs=0.02)
+    assert [disc["height_mm"] for disc in result["discs"][:5]] == pytest.approx(heights(found), abs=0.005)
     assert read_labels(tmp_path / "out" / "segmentation.seg.nrrd").grid.matches(other.grid)
 
 

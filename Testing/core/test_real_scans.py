@@ -46,6 +46,11 @@ def test_the_low_field_knee(data):
     assert (np.array([dice(found == n, truth == n) for n in (1, 2, 3)]) > [0.95, 0.95, 0.85]).all()
 
 
+def test_the_noisy_echo_of_a_dess_scan_is_refused_and_the_clear_one_measured(data, run, refused):
+    assert run("knee", data / "knee" / "mri" / "dess_echo1.nii.gz")["oa_probability"] < 0.35
+    assert "noise" in refused("knee", data / "knee" / "mri" / "dess_echo2.nii.gz")
+
+
 def test_a_vertebral_body_loses_its_arch_and_fits_its_neighbour(data):
     masks = [read_labels(path) for path in sorted((data / "ct" / "verse").glob("verse*_labels.nii.gz"))]
     lumbar = next(mask for mask in masks if (mask.array == 22).any())

@@ -18,6 +18,11 @@ THICKEST_MM = 6.5
 SURE, REGROW = 2.0, 4  # the log odds of a bone's core, and how many voxels the bone may reach beyond it
 REACH = 28  # voxels from inside one bone, across the joint, into the next
 TWO_KNEES = "There is more than one {}, as in a scan of both knees. Crop the scan to one knee."
+LEAST_EDGE_CONTRAST = 6.0  # below this the outline is rough, which the classifier takes for osteophytes
+TOO_FAINT = (
+    "The femur and tibia stand out too little from the noise to outline them. "
+    "Use another echo or sequence, or give a segmentation with --labels."
+)
 SMALLEST_MM3 = {"femur": 25_000, "tibia": 15_000, "patella": 3_000}
 
 
@@ -38,17 +43,32 @@ def segment(scan: Image, models: ModelSet) -> Image:
     # A leak into muscle hangs on the bone by a thin or doubtful bridge, which the bone's core lacks.
     cores = _joint({name: ndimage.minimum_filter(lead > SURE, 3) for name, lead in leads.items()})
     labels = np.zeros(view.grid.shape, np.uint8)
+    outlines = {}
     for name, mask in cores.items():
         core, lead, label = Image(mask, grid).cropped(8), leads[name], c.BONES[name]
         near = ndimage.maximum_filter(core.array, 2 * REGROW + 1) & (resample(Image(lead, grid), core.grid).array > 0)
         bone = core.with_array(ndimage.binary_dilation(core.array, iterations=2 * REGROW, mask=near))
         solid = ndimage.binary_fill_holes(ndimage.minimum_filter(ndimage.maximum_filter(bone.array, 3), 3))
+        outlines[name] = bone.with_array(solid)
         own = resample(Image(lead, grid), bone.grid).array
         own = np.where(solid == (own > 0), own, np.where(solid, 2, -6))
         target = view.grid.box_around(bone.grid.corners)
         fine = resample(Image(ndimage.gaussian_filter(own, 0.5) + 6, bone.grid), view.grid[target], extend=True)
         labels[target][fine.array > 6] = label
+    contrasts = (_edge_contrast(Image(volume, grid), outlines[name]) for name in ("tibia", "femur"))
+    if len(outlines) == len(c.BONES) and not any(contrast > LEAST_EDGE_CONTRAST for contrast in contrasts):
+        raise InputError(TOO_FAINT)
     return on_grid(Image(labels, view.grid), scan.grid)
+
+
+def _edge_contrast(volume: Image, bone: Image) -> float:
+    """How much steeper the signal is at a bone's surface than in its marrow."""
+    slope = ndimage.gaussian_gradient_magnitude(resample(volume, bone.grid).array, 1)
+    surface, marrow = (
+        bone.array & ~ndimage.binary_erosion(bone.array, border_value=1),
+        ndimage.minimum_filter(bone.array, 7),
+    )
+    return float(np.median(slope[surface]) / max(np.median(slope[marrow]), 1e-6)) if marrow.any() else 0.0
 
 
 def _lead(scores: Array, label: int) -> Array:

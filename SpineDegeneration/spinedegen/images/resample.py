@@ -65,5 +65,9 @@ def for_network(scan: Image, grid: Grid, intensities: tuple[float, float]) -> Ar
     """An MRI on `grid`, from 0 to 1. The square root keeps detail in dark tissue."""
     low, high = intensities
     part = shrink(scan[scan.grid.box_around(grid.corners, 2.0)], np.minimum(grid.spacing, 2.0))
-    part = part.with_array(part.array.astype(np.float32) - np.float32(low))
-    return np.sqrt(np.clip(resample(part, grid).array / np.float32(high - low), 0, 1))
+    # In the scan's voxels, and rounded: a network in 8 bits would turn a header's last digit into another outline.
+    steps = np.linalg.solve(part.grid.affine, grid.affine)
+    fineness = np.array([2**14, 2**14, 2**14, 2**6])
+    voxels = Image(part.array.astype(np.float32) - np.float32(low), Grid(part.grid.shape, np.eye(4)))
+    values = resample(voxels, Grid(grid.shape, np.round(steps * fineness) / fineness)).array
+    return np.sqrt(np.clip(values / np.float32(high - low), 0, 1))

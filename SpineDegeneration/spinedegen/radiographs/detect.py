@@ -16,6 +16,7 @@ NETWORK = "detector.onnx"
 STRIDE = 64
 BODY_PIXELS = 28
 LEAST_HEAT = 0.1
+LEAST_FACING = 1.5  # mean log odds. A spine seen from the front faces neither way
 MOST_CANDIDATES = 80
 OPEN_END = 3.0  # the price of a chain that starts in the neck below C2, or ends in the loins above S1
 MISCOUNTED = 0.6  # the most confidence where the count is off, because one end is then often misnamed
@@ -80,12 +81,12 @@ def detect(film: Film, models: ModelSet) -> Chain:
     chain = best_chain(_merged(views, 4))
     bodies = {an.LEVELS[n]: body for n, body in chain.items()}
     ends = [[bodies[level].heat for level in region if level in bodies] for region in (an.CERVICAL, an.LUMBAR)]
-    if max(sum(sorted(heats)[-4:]) for heats in ends) < 1.7:
+    facing = sum(body.faces_right * body.heat for body in chain.values())
+    if max(sum(sorted(heats)[-4:]) for heats in ends) < 1.7 or abs(facing) < LEAST_FACING * _strength(chain):
         raise InputError(NOT_A_SPINE)
-    facing = sum(body.faces_right * body.heat for body in chain.values()) > 0
     trust = 1 if counts_agree(chain) else MISCOUNTED
     confidence = {an.LEVELS[n]: trust * min(1, body.heat / 0.6) * _naming(chain, n) for n, body in chain.items()}
-    return Chain(bodies, bool(facing), confidence)
+    return Chain(bodies, bool(facing > 0), confidence)
 
 
 def counts_agree(chain: dict[int, Body]) -> bool:
