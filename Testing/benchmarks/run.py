@@ -1,6 +1,6 @@
 """Time every feature through every interface, with peak memory. Run it on an idle machine.
 
-It needs the extras test and train, about 8 GB of memory, and a quarter of an hour on two cores.
+It needs the extras test and train, about 12 GB of memory, and a quarter of an hour on two cores.
 """
 
 import argparse
