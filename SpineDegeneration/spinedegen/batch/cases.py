@@ -13,7 +13,7 @@ from spinedegen.analyses import Analysis
 from spinedegen.errors import InputError
 from spinedegen.images.dicom_series import study_of
 from spinedegen.images.read import PICTURES, VOLUMES
-from spinedegen.reports.folder import LEDGER
+from spinedegen.reports.folder import LEDGER, RESULT
 from spinedegen.tables import Row, read_table
 
 MAX_CASES = 200_000
@@ -102,7 +102,7 @@ def _in_tree(root: Path, out: Path) -> list[Case]:
     images, studies = [], defaultdict(list)
     for folder, folders, files in os.walk(root):
         folders[:] = sorted(name for name in folders if name[0] != "." and Path(folder, name) != out)
-        if LEDGER in files:  # a result, whose segmentation is no case
+        if LEDGER in files and RESULT in files:  # a result, whose segmentation is no case
             continue
         paths = [f"{folder}{os.sep}{name}" for name in sorted(files) if name[0] != "."]
         images += [path for path in paths if path.lower().endswith(IMAGES)]
