@@ -1,8 +1,11 @@
 """A result as a DICOM Segmentation object and a TID 1500 measurement report."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 
 import highdicom as hd
@@ -14,6 +17,7 @@ from spinedegen import __version__
 from spinedegen.errors import InputError
 from spinedegen.images.image import Acquisition, Image
 from spinedegen.images.segmentation import ANATOMY, Segment
+from spinedegen.reports.report import Files
 from spinedegen.reports.tidy import tidy_rows
 
 SEGMENTATION, REPORT = "segmentation.dcm", "measurements.dcm"
@@ -35,26 +39,37 @@ MAY_BE_EMPTY = [
 ]
 
 
-def dicom_objects(
+def dicom_files(
     content: Mapping[str, Any], labels: Image, segments: Sequence[Segment], acquisition: Acquisition
-) -> dict[str, pydicom.Dataset]:
-    """By file name. Both objects join the scan's study, and so carry its patient."""
+) -> Files:
+    """Both objects join the scan's study, and so carry its patient."""
     if not acquisition.files:
         raise InputError("DICOM output needs a DICOM input, whose study it joins.")
     objects = {}
+    with _using_the_scans_header():
+        sources = [_source(path) for path in acquisition.files]
+        if segments:
+            objects[SEGMENTATION] = _segmentation(labels, segments, sources, acquisition.oriented)
+            if not acquisition.oriented:
+                objects[SEGMENTATION].PatientOrientation = sources[0].get("PatientOrientation")
+        objects[REPORT] = _report(content, segments, sources, [*sources, *objects.values()])
+    return {name: partial(_save, dataset) for name, dataset in objects.items()}
+
+
+@contextmanager
+def _using_the_scans_header() -> Iterator[None]:
+    """Its faults can show while an object is built, and again while that is encoded."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            sources = [_source(path) for path in acquisition.files]
-            if segments:
-                objects[SEGMENTATION] = _segmentation(labels, segments, sources, acquisition.oriented)
-                if not acquisition.oriented:
-                    objects[SEGMENTATION].PatientOrientation = sources[0].get("PatientOrientation")
-            objects[REPORT] = _report(content, segments, sources, [*sources, *objects.values()])
+            yield
     except (AttributeError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"The scan's DICOM header lacks what DICOM output needs: {error}") from error
-    for dataset in objects.values():
+
+
+def _save(dataset: pydicom.Dataset, path: Path) -> None:
+    with _using_the_scans_header():
         dataset.SpecificCharacterSet = "ISO_IR 192"
-    return objects
+        dataset.save_as(path)
 
 
 def _source(path: str) -> pydicom.Dataset:

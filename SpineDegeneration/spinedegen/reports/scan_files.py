@@ -36,9 +36,6 @@ def scan_files(
     }
     if not dicom:
         return files
-    from spinedegen.reports.dicom import dicom_objects  # highdicom is slow to import
+    from spinedegen.reports.dicom import dicom_files  # highdicom is slow to import
 
-    return {
-        **files,
-        **{name: own.save_as for name, own in dicom_objects(content, labels, segments, acquisition).items()},
-    }
+    return {**files, **dicom_files(content, labels, segments, acquisition)}
