@@ -16,7 +16,6 @@ from spinedegen.training.parallel import map_cases
 
 VOLUMES = "volumes.npz"
 PER_PROCESS = 35
-GIVE_UP_AFTER = 3
 
 
 def resegmented_maps(work: Path, indices: list[int], folder: Path, seed: int) -> list[Array | None]:
@@ -35,8 +34,6 @@ def _some(prepared: Path, indices: Array, folder: Path, seed: int) -> list[Array
     source, models = Synthesiser(prepared), ModelSet.load("knee", folder)
     found: list[Array | None] = [None] * len(indices)
     for n, index in enumerate(indices.tolist()):
-        if n == GIVE_UP_AFTER and all(own is None for own in found):  # a segmenter that has hardly been trained
-            break
         random.seed(seed + index)
         torch.manual_seed(seed + index)
         signal = source.anatomy(index, tuple(source.labels.shape[1:]), moved=False)[0]
