@@ -43,7 +43,7 @@ def test_the_low_field_knee(data):
         knees.analyze(scan).labels.array,
         labels_for(read_labels(data / "knee" / "mri" / "lowfield_labels.nii.gz"), scan).array,
     )
-    assert (np.array([dice(found == n, truth == n) for n in (1, 2, 3)]) > [0.95, 0.95, 0.85]).all()
+    assert (np.array([dice(found == n, truth == n) for n in (1, 2, 3)]) > [0.95, 0.95, 0.88]).all()
 
 
 def test_the_noisy_echo_of_a_dess_scan_is_refused_and_the_clear_one_measured(data, run, refused):
